@@ -1,0 +1,1 @@
+"""Find and read a BIDS dataset: runs, confounds, events and participant tables."""

@@ -1,0 +1,1 @@
+"""Models that take arrays and return arrays. Part of the public Python API."""

@@ -1,0 +1,1 @@
+"""The derivative dataset: names, sidecars, atomic writes and saved models."""

@@ -1,0 +1,1 @@
+"""Published maps and atlases: their catalogue, download and resampling."""
