@@ -1,0 +1,256 @@
+"""One-sample inference on maps and numbers, by flipping each participant's sign.
+
+`maps` is (participants, voxels), finite, with voxels in the order of ``volume[mask]`` for a
+boolean 3-D `mask`. For a paired test, pass the differences. `units` gives each participant's
+family; a family flips together. Voxels touch by their faces. Tests are two-sided, and each
+corrected p holds the family-wise error over the mask and both signs.
+
+Where every distinct flip fits within `permutations`, all are used and the test is exact. Under
+`MIN_UNITS` units no two-sided p can reach 0.05, so the tests on maps raise `Untestable`.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import stats
+
+from affectdyn.stats.permutation import Untestable
+from affectdyn.stats.pvalues import resampled_p
+from affectdyn.stats.resampling import unit_codes
+
+MIN_UNITS = 6
+_BATCH_VALUES = 4_000_000
+_LARGEST_T = 1e4  # Stands for infinity, where every participant has the same value.
+
+
+@dataclass(frozen=True)
+class MapTest:
+    """A test of a map. Arrays hold one value per voxel, except `null`.
+
+    Attributes
+    ----------
+    mean, t : the participants' mean, and its one-sample t (0 where all values are 0)
+    score : the signed TFCE score, or the size or mass of the voxel's cluster (0 outside any)
+    p_corrected : the family-wise p of that score
+    null : the largest absolute score under each flip
+    """
+
+    mean: NDArray
+    t: NDArray
+    score: NDArray
+    p_corrected: NDArray
+    null: NDArray
+
+
+class Cluster(NamedTuple):
+    """A cluster's peak (mm), its t, the cluster's size and its smallest corrected p."""
+
+    x: float
+    y: float
+    z: float
+    peak_t: float
+    voxels: int
+    volume_mm3: float
+    p_corrected: float
+
+
+def tfce_test(
+    maps: ArrayLike,
+    mask: NDArray,
+    *,
+    units: ArrayLike | None = None,
+    permutations: int = 5000,
+    rng: np.random.Generator,
+) -> MapTest:
+    """Test each voxel's threshold-free cluster enhancement of t (Smith & Nichols 2009)."""
+    flips = _Flips(maps, mask, units)
+    enhancer = _Enhancer(mask)
+    score = enhancer(flips.t)
+    null = np.array([np.abs(enhancer(t)).max() for t in flips.null_t(permutations, rng)])
+    return MapTest(flips.mean, flips.t, score, _corrected(score, null), null)
+
+
+def cluster_test(
+    maps: ArrayLike,
+    mask: NDArray,
+    *,
+    forming_p: float = 0.001,
+    statistic: Literal["size", "mass"] = "size",
+    units: ArrayLike | None = None,
+    permutations: int = 5000,
+    rng: np.random.Generator,
+) -> MapTest:
+    """Test the clusters of voxels whose two-sided uncorrected p is under `forming_p`.
+
+    A cluster's size is its number of voxels, and its mass their sum of |t| above the threshold.
+    """
+    from affectdyn.stats._clusters import label
+
+    flips = _Flips(maps, mask, units)
+    threshold = forming_threshold(forming_p, flips.n)
+    neighbours = _neighbours(mask)
+
+    def measure(t: NDArray) -> tuple[NDArray, NDArray]:
+        labels = label(t, threshold, neighbours)
+        inside = np.flatnonzero(labels)
+        excess = np.abs(t[inside]) - threshold if statistic == "mass" else None
+        return labels, np.bincount(labels[inside], excess, minlength=1)
+
+    labels, amounts = measure(flips.t)
+    score = np.sign(flips.t) * amounts[labels]
+    null = np.array([measure(t)[1].max() for t in flips.null_t(permutations, rng)], dtype=float)
+    return MapTest(flips.mean, flips.t, score, _corrected(score, null), null)
+
+
+def forming_threshold(p: float, n_participants: int) -> float:
+    """The t whose two-sided uncorrected p is `p`."""
+    if not 0 < p < 1:
+        raise ValueError(f"The forming p must lie between 0 and 1, not {p}.")
+    return float(stats.t.isf(p / 2, n_participants - 1))
+
+
+def cluster_table(test: MapTest, mask: NDArray, affine: NDArray, keep: NDArray) -> list[Cluster]:
+    """The clusters that the voxels in `keep` form, each of one sign, strongest peak first.
+
+    `keep` is one boolean per voxel, such as ``test.p_corrected <= 0.05``, or ``test.score != 0``
+    for every cluster of a cluster test.
+    """
+    from affectdyn.stats._clusters import label
+
+    labels = label(np.where(keep, test.t, 0.0), 0.0, _neighbours(mask))
+    inside = np.flatnonzero(labels)
+    inside = inside[np.argsort(-np.abs(test.t[inside]), kind="stable")]
+    peaks = inside[np.sort(np.unique(labels[inside], return_index=True)[1])]
+    sizes = np.bincount(labels)
+    smallest_p = np.ones(len(sizes))
+    np.minimum.at(smallest_p, labels[inside], test.p_corrected[inside])
+    places = np.argwhere(mask)[peaks] @ affine[:3, :3].T + affine[:3, 3]
+    volume = abs(float(np.linalg.det(affine[:3, :3])))
+    return [
+        Cluster(x, y, z, float(t), int(sizes[k]), int(sizes[k]) * volume, float(smallest_p[k]))
+        for (x, y, z), t, k in zip(places.tolist(), test.t[peaks], labels[peaks], strict=True)
+    ]
+
+
+def tfce(
+    values: ArrayLike, mask: NDArray, *, extent_power: float = 0.5, height_power: float = 2.0
+) -> NDArray:
+    """∫ extent(h)^E · h^H dh at each voxel, with its sign. The integral is exact, not stepped."""
+    return _Enhancer(mask, extent_power, height_power)(np.asarray(values, dtype=float))
+
+
+def mean_test(
+    values: ArrayLike,
+    *,
+    units: ArrayLike | None = None,
+    alternative: Literal["two-sided", "greater"] = "two-sided",
+    permutations: int = 5000,
+    rng: np.random.Generator,
+) -> tuple[float, float]:
+    """The t and sign-flip p of one number per participant. Undefined values are left out.
+
+    Both are NaN with too few units for any p to reach 0.05.
+    """
+    numbers = np.asarray(values, dtype=float)
+    defined = np.isfinite(numbers)
+    codes = unit_codes((np.arange(len(numbers)) if units is None else np.asarray(units))[defined])
+    numbers, sums = numbers[defined], np.bincount(codes, numbers[defined])
+    two_sided = alternative == "two-sided"
+    if len(sums) < (MIN_UNITS if two_sided else MIN_UNITS - 1) or not numbers.any():
+        return np.nan, np.nan
+    t = _t_of_cosine(
+        np.array(numbers.sum() / np.sqrt(len(numbers) * numbers @ numbers)), len(codes)
+    )
+    # A flip keeps the sum of squares, so the sum orders the flips as t does.
+    null = _signs(len(sums), permutations, rng, mirrored=two_sided) @ sums
+    p = resampled_p(abs(sums.sum()), np.abs(null)) if two_sided else resampled_p(sums.sum(), null)
+    return float(t), p
+
+
+class _Flips:
+    """The t map of the data, and of each flip by one matrix product."""
+
+    def __init__(self, maps: ArrayLike, mask: NDArray, units: ArrayLike | None) -> None:
+        data = np.asarray(maps, dtype=float)
+        if mask.ndim != 3 or mask.dtype != bool or data.shape[1:] != (mask.sum(),):
+            raise ValueError("Maps must be (participants, voxels of a boolean 3-D mask).")
+        if not np.isfinite(data).all():
+            raise ValueError(
+                "Maps must be finite. Leave voxels that someone lacks out of the mask."
+            )
+        self.n = len(data)
+        codes = np.arange(self.n) if units is None else unit_codes(units)
+        n_units = len(np.unique(codes))
+        if n_units < MIN_UNITS:
+            raise Untestable(
+                f"a sign-flip test needs {MIN_UNITS} unrelated participants, "
+                f"and there are {n_units}"
+            )
+        if not mask.any():
+            raise Untestable("the mask holds no voxel")
+        self.mean = data.mean(axis=0)
+        lengths = np.sqrt(self.n * np.einsum("ij,ij->j", data, data))
+        self._sums = np.stack([data[codes == unit].sum(axis=0) for unit in range(n_units)])
+        self._sums /= np.where(lengths > 0, lengths, 1)
+        self.t = _t_of_cosine(self._sums.sum(axis=0), self.n)
+
+    def null_t(self, permutations: int, rng: np.random.Generator) -> Iterator[NDArray]:
+        signs = _signs(len(self._sums), permutations, rng, mirrored=True)
+        batch = max(1, _BATCH_VALUES // self._sums.shape[1])
+        for start in range(0, len(signs), batch):
+            for cosines in signs[start : start + batch] @ self._sums:
+                yield _t_of_cosine(cosines, self.n)
+
+
+def _t_of_cosine(cosine: NDArray, n: int) -> NDArray:
+    """The one-sample t of values whose angle to the vector of ones has this cosine."""
+    return cosine * np.sqrt((n - 1) / np.maximum(1 - cosine * cosine, (n - 1) / _LARGEST_T**2))
+
+
+def _signs(n_units: int, permutations: int, rng: np.random.Generator, *, mirrored: bool) -> NDArray:
+    """Random flips, or every flip but the identity. A mirrored test sees no overall sign."""
+    n_distinct = 2 ** (n_units - mirrored)
+    if n_distinct - 1 > permutations:
+        return rng.choice([-1.0, 1.0], (permutations, n_units))
+    return 1.0 - 2 * (np.arange(1, n_distinct)[:, None] >> np.arange(n_units) & 1)
+
+
+def _corrected(score: NDArray, null: NDArray) -> NDArray:
+    """As `resampled_p`, for every voxel at once."""
+    reached = len(null) - np.searchsorted(np.sort(null), np.abs(score) * (1 - 1e-10))
+    return (1 + reached) / (1 + len(null))
+
+
+def _neighbours(mask: NDArray) -> NDArray:
+    """(voxels, 6) indices of the voxels that share a face with each, or −1."""
+    padded = np.pad(mask, 1)
+    index = np.full(padded.shape, -1, dtype=np.int32)
+    index[padded] = np.arange(padded.sum())
+    return np.column_stack(
+        [np.roll(index, step, axis)[padded] for axis in range(3) for step in (1, -1)]
+    )
+
+
+class _Enhancer:
+    def __init__(self, mask: NDArray, extent_power: float = 0.5, height_power: float = 2.0) -> None:
+        self._neighbours = _neighbours(mask)
+        self._extent_powers = np.arange(len(self._neighbours) + 1.0) ** extent_power
+        self._height_power = float(height_power)
+        self._indices = np.arange(len(self._neighbours), dtype=np.int64)
+
+    def __call__(self, values: NDArray) -> NDArray:
+        from affectdyn.stats._clusters import enhance
+
+        if values.shape != self._indices.shape:
+            raise ValueError("There must be one value for each voxel of the mask.")
+        # Positive floats sort as their bits do. Sorting those with the index packed beneath them
+        # is several times faster than argsort.
+        keys = np.abs(values).astype(np.float32).view(np.int32).astype(np.int64)
+        keys <<= 32
+        keys |= self._indices
+        keys.sort()
+        order = keys[::-1].astype(np.int32)
+        return enhance(values, order, self._neighbours, self._extent_powers, self._height_power)
