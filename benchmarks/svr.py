@@ -1,0 +1,86 @@
+"""Signature training at the size of the paper's data, against refitting scikit-learn's SVR.
+
+    OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 python benchmarks/svr.py
+
+Times are CPU seconds, and include computing the Gram matrices. The direct method is timed on
+three folds, and scaled to the 100 that cross-validation needs.
+"""
+
+import resource
+import time
+
+import numpy as np
+from sklearn.svm import SVR
+
+from affectdyn.models.connectivity import features
+from affectdyn.models.svr import EPSILON, Plain, Tuned
+from affectdyn.models.svr_anatomy import ParcelFeatures
+from affectdyn.models.svr_bootstrap import map_test, resample
+from affectdyn.models.svr_validation import Outcomes, cross_validate
+from affectdyn.simulation.signatures import Planted
+from affectdyn.stats.resampling import bootstrap_samples
+
+SAMPLES, PARTICIPANTS, PARCELS = 341, 51, 463
+CONCATENATED = Plain((1, 1))
+
+
+def simulate(rng):
+    planted = Planted.first_parcels(PARCELS, 0.6, 0.5)
+    ratings = rng.integers(1, 10, SAMPLES).astype(float)
+    rows = [features(planted.series(np.full(100, rating / 9), rng)) for rating in ratings]
+    people = np.arange(SAMPLES) % PARTICIPANTS
+    return [np.array(block) for block in zip(*rows, strict=True)], Outcomes(ratings, people, people)
+
+
+def timed(work):
+    start = time.process_time()
+    result = work()
+    return time.process_time() - start, result
+
+
+def main():
+    rng = np.random.default_rng(0)
+    blocks, outcomes = simulate(rng)
+    y, splits = outcomes.values, [outcomes.folds(rng) for _ in range(10)]
+    CONCATENATED.fit(np.ones((2, 3, 3)), y[:3], np.ones(3))  # Loads the compiled solver.
+
+    def validate():
+        kernels = ParcelFeatures(*blocks).kernels
+        return [cross_validate(CONCATENATED, kernels, y, folds) for folds in splits]
+
+    def bootstrap():
+        draws = bootstrap_samples(outcomes.units, 10_000, rng)
+        found = resample(CONCATENATED, ParcelFeatures(*blocks).kernels, y, draws)
+        for weights, block in zip(found.weights, blocks, strict=True):
+            map_test(weights, block, PARTICIPANTS)
+            map_test(found.encoding, block, PARTICIPANTS)
+
+    validation, predicted = timed(validate)
+    bootstraps, _ = timed(bootstrap)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    kernels, shuffled = ParcelFeatures(*blocks).kernels, outcomes.shuffled(20, rng)
+    tuned, _ = timed(lambda: cross_validate(Tuned(outcomes.units), kernels, shuffled, splits[0]))
+
+    x, direct, errors = np.hstack(blocks), [], []
+    for fold in range(3):
+        train = splits[0] != fold
+        svr, part = SVR(kernel="linear", C=1, epsilon=EPSILON), x[train]
+        start = time.process_time()
+        svr.fit(part, y[train])
+        direct.append(time.process_time() - start)
+        errors.append(np.abs(svr.predict(x[~train]) - predicted[0][~train]).max())
+    one = np.mean(direct)
+
+    print(f"{x.shape[0]} samples, {x.shape[1]} features")
+    print(f"one direct fit               {one:7.2f} s")
+    print(
+        f"10 x 10-fold validation      {validation:7.2f} s, {100 * one / validation:.0f} x faster"
+    )
+    print(f"10,000 bootstraps, both maps {bootstraps:7.2f} s, {bootstraps / one:.1f} direct fits")
+    print(f"peak memory until then       {peak:7.0f} MB")
+    print(f"one permutation with tuning  {tuned / 20:7.2f} s")
+    print(f"largest prediction error     {max(errors):7.1e}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,163 @@
+"""The dual problem of ε-insensitive support vector regression, for many outcomes at once.
+
+    minimise ½ βᵀKβ − yᵀβ + ε‖β‖₁   subject to   Σβ = 0,  |βᵢ| ≤ Cᵢ
+
+A permutation test with nested tuning solves this about a million times on a few hundred samples,
+where a library call costs more than the arithmetic. Coordinate descent gets near the optimum
+cheaply. Sequential minimal optimisation then finishes, with LIBSVM's choice of pairs and its
+stopping rule, so the answer never rests on the first stage.
+"""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+MAX_SWEEPS = 200
+MAX_STEPS = 10_000_000
+
+
+@njit(cache=True, nogil=True)
+def solve_duals(
+    kernel: NDArray,
+    outcomes: NDArray,
+    counts: NDArray,
+    costs: NDArray,
+    epsilon: float,
+    tolerance: float,
+) -> tuple[NDArray, NDArray]:
+    """Dual coefficients (costs, outcomes, n) and intercepts (costs, outcomes).
+
+    Parameters
+    ----------
+    kernel : (n, n), best centred
+    outcomes : (outcomes, n)
+    counts : (n,) how many times each sample occurs
+    costs : values of C in rising order; each solution starts from the one before
+    tolerance : largest violation of optimality, as a share of the outcome's standard deviation
+    """
+    n = len(kernel)
+    duals = np.zeros((len(costs), len(outcomes), n))
+    intercepts = np.zeros((len(costs), len(outcomes)))
+    diagonal = np.diag(kernel).copy()
+    for row in range(len(outcomes)):
+        mean = outcomes[row].mean()
+        residual = outcomes[row] - mean
+        slack = max(tolerance * residual.std(), 1e-12)
+        dual, offset = np.zeros(n), 0.0
+        for column in range(len(costs)):
+            bound = costs[column] * counts
+            _descend(kernel, diagonal, bound, epsilon, slack, offset, dual, residual)
+            _balance(kernel, bound, dual, residual)
+            offset = _finish(kernel, diagonal, bound, epsilon, slack, dual, residual)
+            duals[column, row] = dual
+            intercepts[column, row] = mean + offset
+    return duals, intercepts
+
+
+@njit(cache=True, nogil=True, fastmath=True, inline="always")
+def _move(kernel: NDArray, i: int, value: float, dual: NDArray, residual: NDArray) -> None:
+    """Set one coefficient, and keep `residual` equal to y − Kβ."""
+    step = value - dual[i]
+    dual[i] = value
+    for k in range(len(residual)):
+        residual[k] -= step * kernel[i, k]
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _descend(
+    kernel: NDArray,
+    diagonal: NDArray,
+    bound: NDArray,
+    epsilon: float,
+    slack: float,
+    offset: float,
+    dual: NDArray,
+    residual: NDArray,
+) -> None:
+    """Coordinate descent, with Σβ = 0 as an augmented Lagrangian whose multiplier is `offset`."""
+    penalty = 2 * diagonal.mean() / len(dual)
+    if penalty <= 0:
+        return
+    curvature = diagonal + penalty
+    reach = 1 / curvature
+    total = dual.sum()
+    for _ in range(MAX_SWEEPS):
+        largest = 0.0
+        for i in range(len(dual)):
+            pull = residual[i] - offset - penalty * total + curvature[i] * dual[i]
+            size = min(max(abs(pull) - epsilon, 0.0) * reach[i], bound[i])
+            value = size if pull > 0 else -size
+            change = abs(value - dual[i]) * curvature[i]
+            if change > slack / 8:
+                largest = max(largest, change)
+                total += value - dual[i]
+                _move(kernel, i, value, dual, residual)
+        offset += penalty * total
+        if largest < slack / 3:
+            return
+
+
+@njit(cache=True, nogil=True)
+def _balance(kernel: NDArray, bound: NDArray, dual: NDArray, residual: NDArray) -> None:
+    """Make Σβ = 0 by shrinking coefficients, those off their bounds first."""
+    for free_only in (True, False):
+        total = dual.sum()
+        movable = (dual * total > 0) & ((np.abs(dual) < bound) | (not free_only))
+        held = dual[movable].sum()
+        if held != 0:
+            for i in np.flatnonzero(movable):
+                _move(kernel, int(i), dual[i] * max(1 - total / held, 0.0), dual, residual)
+        if abs(held) >= abs(total):
+            return
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _limits(dual: float, bound: float, epsilon: float) -> tuple[float, float]:
+    """At the optimum the intercept lies between a sample's residual plus each of these."""
+    low = -np.inf if dual >= bound else (epsilon if dual < 0 else -epsilon)
+    high = np.inf if dual <= -bound else (-epsilon if dual > 0 else epsilon)
+    return low, high
+
+
+@njit(cache=True, nogil=True)
+def _finish(
+    kernel: NDArray,
+    diagonal: NDArray,
+    bound: NDArray,
+    epsilon: float,
+    slack: float,
+    dual: NDArray,
+    residual: NDArray,
+) -> float:
+    """Improve pairs of coefficients until all samples agree on the intercept, and return it."""
+    n = len(dual)
+    low, high = np.empty(n), np.empty(n)
+    for k in range(n):
+        low[k], high[k] = _limits(dual[k], bound[k], epsilon)
+    flattest = max(1e-12 * diagonal.max(), 1e-100)
+    for _ in range(MAX_STEPS):
+        i, floor, ceiling = 0, -np.inf, np.inf
+        for k in range(n):
+            ceiling = min(ceiling, residual[k] + high[k])
+            if residual[k] + low[k] > floor:
+                i, floor = k, residual[k] + low[k]
+        if floor - ceiling < slack:
+            return (floor + ceiling) / 2
+
+        j, gap, curvature = 0, 0.0, 1.0
+        for k in range(n):
+            gap_k = max(floor - residual[k] - high[k], 0.0)
+            curvature_k = max(diagonal[i] + diagonal[k] - 2 * kernel[i, k], flattest)
+            if gap_k * gap_k * curvature > gap * gap * curvature_k:
+                j, gap, curvature = k, gap_k, curvature_k
+
+        # A coefficient stops at zero, where the objective has a kink, or at its bound.
+        top = 0.0 if dual[i] < 0 else bound[i]
+        bottom = 0.0 if dual[j] > 0 else -bound[j]
+        rise, fall = top - dual[i], dual[j] - bottom
+        step = min(gap / curvature, rise, fall)
+        _move(kernel, i, top if step == rise else dual[i] + step, dual, residual)
+        _move(kernel, j, bottom if step == fall else dual[j] - step, dual, residual)
+        low[i], high[i] = _limits(dual[i], bound[i], epsilon)
+        low[j], high[j] = _limits(dual[j], bound[j], epsilon)
+    raise ArithmeticError("support vector regression did not converge")

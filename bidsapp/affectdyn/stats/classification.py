@@ -1,0 +1,138 @@
+"""How well a score tells two conditions apart, in participants who had both."""
+
+import itertools
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import integrate, optimize, stats
+from scipy.spatial.distance import squareform
+
+from affectdyn.stats.prediction import pearson
+from affectdyn.stats.pvalues import resampled_p
+from affectdyn.stats.resampling import unit_codes
+
+JZS_SCALE = math.sqrt(0.5)
+
+
+class Contrast(NamedTuple):
+    """The first condition against the second. Accuracies count "first is higher" as correct."""
+
+    difference: float
+    ci_low: float
+    ci_high: float
+    t: float
+    p: float
+    bf10: float
+    d_paired: float
+    d_pooled: float
+    forced_choice: float
+    forced_choice_p: float
+    single_interval: float
+    single_interval_best_cutoff: float
+
+
+def contrast(first: NDArray, second: NDArray, units: ArrayLike) -> Contrast:
+    """Compare paired scores from three units or more.
+
+    The tests and the interval are of each unit's mean difference, so relatives count once.
+    """
+    codes, differences = unit_codes(units), first - second
+    means = np.bincount(codes, differences) / np.bincount(codes)
+    error = _or_nan(means.std(ddof=1) / np.sqrt(len(means)))
+    t, df = means.mean() / error, len(means) - 1
+    half = stats.t.ppf(0.975, df) * error
+    wins, decided = int(np.sum(means > 0)), int(np.sum(means != 0))
+    return Contrast(
+        difference=means.mean(),
+        ci_low=means.mean() - half,
+        ci_high=means.mean() + half,
+        t=t,
+        p=2 * stats.t.sf(abs(t), df),
+        bf10=jzs_bayes_factor(t, len(means)),
+        d_paired=differences.mean() / _or_nan(differences.std(ddof=1)),
+        d_pooled=differences.mean()
+        / _or_nan(np.sqrt((first.var(ddof=1) + second.var(ddof=1)) / 2)),
+        forced_choice=float(np.mean(np.sign(differences) + 1) / 2),
+        forced_choice_p=stats.binomtest(wins, decided).pvalue if decided else 1.0,
+        single_interval=cross_validated_accuracy(first, second, codes),
+        single_interval_best_cutoff=best_cutoff(first, second)[1],
+    )
+
+
+def _or_nan(spread: float) -> float:
+    return spread if spread > 0 else np.nan
+
+
+def best_cutoff(high: NDArray, low: NDArray) -> tuple[float, float]:
+    """The cutoff that best puts `high` above and `low` below, and its accuracy on these scores.
+
+    That accuracy is optimistic: it is never under one half.
+    """
+    levels = np.unique(np.concatenate([high, low]))
+    cutoffs = np.concatenate([[-np.inf], (levels[1:] + levels[:-1]) / 2, [np.inf]])
+    correct = len(high) - np.searchsorted(np.sort(high), cutoffs)
+    correct += np.searchsorted(np.sort(low), cutoffs)
+    best = np.flatnonzero(correct == correct.max())
+    return float(cutoffs[best[len(best) // 2]]), float(correct.max() / (len(high) + len(low)))
+
+
+def cross_validated_accuracy(high: NDArray, low: NDArray, units: NDArray) -> float:
+    """Single-interval accuracy when each unit is judged by the best cutoff for all the others."""
+    correct = 0
+    for unit in np.unique(units):
+        own = units == unit
+        cutoff = best_cutoff(high[~own], low[~own])[0]
+        correct += int(np.sum(high[own] > cutoff) + np.sum(low[own] <= cutoff))
+    return correct / (len(high) + len(low))
+
+
+def jzs_bayes_factor(t: float, n: int, scale: float = JZS_SCALE) -> float:
+    """BF₁₀ of a one-sample or paired t, with a Cauchy prior of this scale on the effect size."""
+    if not np.isfinite(t):
+        return np.nan
+    df = n - 1
+    log_g = np.linspace(-15, 40, 5501)  # g, the prior's variance, is inverse-gamma.
+    inflation = 1 + n * scale**2 * np.exp(log_g)
+    log_ratio = -np.log(inflation) / 2 - n / 2 * (
+        np.log1p(t**2 / (inflation * df)) - np.log1p(t**2 / df)
+    )
+    log_terms = log_ratio - (np.log(2 * np.pi) + log_g + np.exp(-log_g)) / 2
+    peak = log_terms.max()
+    log_bf = peak + np.log(integrate.trapezoid(np.exp(log_terms - peak), log_g))
+    return float(np.exp(min(log_bf, 700)))
+
+
+def mantel(
+    first: NDArray, second: NDArray, permutations: int, rng: np.random.Generator
+) -> tuple[float, float]:
+    """The correlation between two symmetric matrices' off-diagonal entries, and a one-sided p.
+
+    The test is exact when there are no more orders of the rows than `permutations`.
+    """
+    k = len(first)
+    if math.factorial(k) <= permutations:
+        orders = np.array(list(itertools.permutations(range(k)))[1:])
+    else:
+        orders = rng.permuted(np.tile(np.arange(k), (permutations, 1)), axis=1)
+    rows, columns = np.triu_indices(k, 1)
+    r = float(pearson(first[rows, columns], second[rows, columns]))
+    null = pearson(first[rows, columns], second[orders[:, rows], orders[:, columns]])
+    return r, resampled_p(r, null)
+
+
+def cluster(distances: NDArray) -> NDArray:
+    """The average-linkage tree of a square matrix of distances, in SciPy's format."""
+    from scipy.cluster.hierarchy import linkage
+
+    return linkage(squareform(distances, checks=False), "average", optimal_ordering=True)
+
+
+def match(first: NDArray, second: NDArray, tolerance: float) -> tuple[NDArray, NDArray]:
+    """Indices that pair off as many values as can be within `tolerance`, as closely as can be."""
+    gaps = np.abs(first[:, None] - second)
+    allowed = gaps <= tolerance
+    forbidden = (1 + tolerance**2) * (1 + min(gaps.shape))
+    rows, columns = optimize.linear_sum_assignment(np.where(allowed, gaps**2, forbidden))
+    return rows[allowed[rows, columns]], columns[allowed[rows, columns]]

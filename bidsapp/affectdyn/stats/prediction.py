@@ -1,0 +1,109 @@
+"""How well predictions agree with outcomes, overall and within participants."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import stats
+
+from affectdyn.stats.resampling import unit_codes
+
+
+class Difference(NamedTuple):
+    """A mean with its 95% interval, t statistic and two-sided p."""
+
+    estimate: float
+    ci_low: float
+    ci_high: float
+    t: float
+    p: float
+
+
+class VarianceParts(NamedTuple):
+    """R² of an outcome regressed on two predictions, and how it divides between them."""
+
+    total: float
+    first: float
+    second: float
+    shared: float
+    only_first: float
+    only_second: float
+
+
+def pearson(x: NDArray, y: NDArray) -> NDArray:
+    """Pearson's r along the last axis, with broadcasting; NaN where either is constant."""
+    return np.clip(np.sum(_unit_length(x) * _unit_length(y), axis=-1), -1, 1)
+
+
+def _unit_length(values: NDArray) -> NDArray:
+    centred = values - values.mean(axis=-1, keepdims=True)
+    length = np.linalg.norm(centred, axis=-1, keepdims=True)
+    varies = length > 1e-10 * np.abs(values).max(axis=-1, keepdims=True)
+    return centred / np.where(varies, length, np.nan)
+
+
+def r_squared(predicted: NDArray, observed: NDArray) -> NDArray:
+    """1 − squared error ÷ the outcome's sum of squares, along the last axis. It can be negative."""
+    total = np.sum((observed - observed.mean(axis=-1, keepdims=True)) ** 2, axis=-1)
+    total = np.where(np.ptp(observed, axis=-1) > 0, total, np.nan)
+    return 1 - np.sum((observed - predicted) ** 2, axis=-1) / total
+
+
+def within_r(predicted: NDArray, observed: NDArray, participants: ArrayLike) -> NDArray:
+    """Each participant's r, (..., participants) in order of their labels.
+
+    It is NaN where their outcome is constant, and 0 where only the prediction is.
+    """
+    codes = unit_codes(participants)
+    columns = []
+    for participant in range(codes.max() + 1):
+        own = codes == participant
+        r = np.nan_to_num(pearson(predicted[..., own], observed[..., own]))
+        columns.append(np.where(np.ptp(observed[..., own], axis=-1) > 0, r, np.nan))
+    return np.stack(columns, axis=-1)
+
+
+def defined_mean(values: NDArray, axis: int = -1) -> NDArray:
+    """The mean of the values that are not NaN; NaN, without a warning, where there is none."""
+    counts = np.sum(~np.isnan(values), axis=axis)
+    return np.nansum(values, axis=axis) / np.where(counts > 0, counts, np.nan)
+
+
+def mean_over_error(values: NDArray, units: ArrayLike) -> NDArray:
+    """Σx ÷ √Σx² of the units' sums along the last axis, skipping NaN.
+
+    This rises with the one-sample t statistic, stays finite when all values agree, and is about
+    standard normal when their mean is 0.
+    """
+    codes = unit_codes(units)
+    sums = np.nan_to_num(values) @ (codes[:, None] == np.arange(codes.max() + 1))
+    length = np.linalg.norm(sums, axis=-1)
+    return sums.sum(axis=-1) / np.where(length > 0, length, np.inf)
+
+
+def corrected_resampled_t(values: NDArray, test_to_train: float) -> Difference:
+    """Test the mean of a score, or of a difference in scores, over repeated train–test splits.
+
+    The splits overlap, so the variance of the mean is (1/splits + test size/training size) times
+    the variance between splits (Nadeau and Bengio's correction).
+    """
+    values = values[np.isfinite(values)]
+    if len(values) < 2:
+        return Difference(float(defined_mean(values)), np.nan, np.nan, np.nan, np.nan)
+    mean, df = float(values.mean()), len(values) - 1
+    error = float(np.sqrt((1 / len(values) + test_to_train) * values.var(ddof=1)))
+    half = float(stats.t.ppf(0.975, df) * error)
+    t = mean / error if error > 1e-12 else np.nan
+    return Difference(mean, mean - half, mean + half, t, float(2 * stats.t.sf(abs(t), df)))
+
+
+def partition_variance(observed: NDArray, first: NDArray, second: NDArray) -> VarianceParts:
+    """Regress the outcome on each prediction and on both. The shared part can be negative."""
+
+    def explained(*predictors: NDArray) -> float:
+        design = np.column_stack([p - p.mean() for p in predictors])
+        slopes = np.linalg.lstsq(design, observed - observed.mean(), rcond=1e-10)[0]
+        return float(r_squared(design @ slopes + observed.mean(), observed))
+
+    one, two, both = explained(first), explained(second), explained(first, second)
+    return VarianceParts(both, one, two, one + two - both, both - two, both - one)
