@@ -1,8 +1,11 @@
 """Errors whose message is written for the user, and is shown without a traceback."""
 
 import difflib
+import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+
+CRASH_LOGGER = "affectdyn.crash"
 
 
 class InputError(Exception):
@@ -43,6 +46,23 @@ class Problems:
     def refuse_if_any(self) -> None:
         if self.found:
             raise Refusal(*dict.fromkeys(self.found))
+
+
+def explain(error: Exception, where: str) -> str:
+    """One message for any failure. The traceback of an unforeseen one goes to the crash file."""
+    if isinstance(error, InputError | LeftOut | Refusal):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "It ran out of memory. Lower --nprocs, or state the limit with --mem-mb."
+    if isinstance(error, OSError) and error.strerror:
+        return (
+            f"{error.strerror}{f': {error.filename}' if error.filename else ''}. Mend that and "
+            "run again."
+        )
+    logging.getLogger(CRASH_LOGGER).error(where, exc_info=error)
+    return (
+        f"Unexpected {type(error).__name__}: {error}. The traceback is in crash.txt, under logs/."
+    )
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

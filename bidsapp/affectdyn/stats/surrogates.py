@@ -44,7 +44,8 @@ class Surrogates:
         auto- and cross-covariance. ``wavelet`` shuffles each channel's wavelet coefficients within
         scales, which roughly keeps its autocorrelation and makes the channels independent.
         """
-        circles = self._bridge.draw(n, rng)
+        # A generator of its own, so that runs of one length and seed get the same shuffles.
+        circles = self._bridge.draw(n, rng.spawn(1)[0])
         shuffle = {"phase": _turn_phases, "wavelet": _shuffle_wavelets}[kind]
         drawn = shuffle(circles, rng)[..., : len(self._kept)]
         drawn += self._mean[:, None] - drawn[..., self._kept].mean(axis=-1, keepdims=True)

@@ -1,1 +1,1 @@
-
+"""Emotion-state Markov dynamics (Kragel, Hariri & LaBar 2022)."""

@@ -1,0 +1,1 @@
+"""What all analyses share: their interface, what they are handed, and group comparisons."""

@@ -1,0 +1,135 @@
+"""The paper's own tests of compared columns, and whether ours hold under other denoising."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from affectdyn.analyses.base.comparisons import MIN_GROUP, Design, compare, is_grouping, testable
+from affectdyn.analyses.base.jobs import Cohort
+from affectdyn.stats.permutation import Untestable
+from affectdyn.stats.pvalues import holm
+
+ALPHA = 0.05
+HEADLINES = ["inertia", "resetting"]
+_CONTROLS = ["baseline_frequency", "baseline_variance"]
+_LEAST_FOR_LOGISTIC = 5
+_COLUMNS = [
+    "measure",
+    "term",
+    "test",
+    "estimate",
+    "ci_low",
+    "ci_high",
+    "statistic",
+    "p",
+    "p_corrected",
+    "n",
+    "note",
+]
+
+
+def paper_tests(measures: pd.DataFrame, design: Design) -> pd.DataFrame:
+    """Unadjusted rank tests, and logistic models. Both assume independence, so of each family only
+    the first member with values takes part. Each kind is one family of tests."""
+    rows = []
+    for column, everyone in design.compared.items():
+        for measure in HEADLINES:
+            known = everyone[measures[measure].notna()].dropna()
+            values = testable(known[~design.units[known.index].duplicated()])
+            for kind, test in (("rank", rank_test), ("logistic", logistic_test)):
+                row: dict[str, Any] = {
+                    "measure": f"{measure}_{kind}",
+                    "term": column,
+                    "n": len(values),
+                    "test": kind,
+                }
+                try:
+                    rows.append(row | test(measures.loc[values.index], measure, values))
+                except Untestable as reason:
+                    rows.append(row | {"note": f"Not tested: {reason}."})
+    table = pd.DataFrame(rows, columns=_COLUMNS)
+    kinds = table["measure"].str.endswith("rank")
+    return table.assign(p_corrected=table["p"].astype(float).groupby(kinds).transform(holm))
+
+
+def rank_test(measures: pd.DataFrame, measure: str, values: pd.Series) -> dict[str, Any]:
+    outcome = measures[measure]
+    if len(values) < 2 * MIN_GROUP or values.nunique() < 2 or outcome.nunique() < 2:
+        raise Untestable(
+            f"it needs {2 * MIN_GROUP} participants who differ, {MIN_GROUP} in each group"
+        )
+    if not is_grouping(values):
+        r, p = stats.spearmanr(values, outcome)
+        return {"test": "Spearman's r", "estimate": r, "statistic": r, "p": p}
+    groups = [outcome[values == level] for level in values.cat.categories]
+    if len(groups) > 2:
+        h, p = stats.kruskal(*groups)
+        return {"test": "Kruskal–Wallis H", "statistic": h, "p": p}
+    reference, other = groups
+    test = stats.mannwhitneyu(other, reference)
+    pairs, total = len(other) * len(reference), len(outcome)
+    z = (test.statistic - pairs / 2) / np.sqrt(
+        stats.tiecorrect(outcome.rank()) * pairs * (total + 1) / 12
+    )
+    shift = np.median(np.subtract.outer(other.to_numpy(), reference.to_numpy()))
+    return {"test": "Wilcoxon rank-sum z", "estimate": shift, "statistic": z, "p": test.pvalue}
+
+
+def logistic_test(measures: pd.DataFrame, measure: str, values: pd.Series) -> dict[str, Any]:
+    """Group membership from the measure, beyond the baseline state's frequency and variance."""
+    from statsmodels.discrete.discrete_model import Logit
+
+    if (
+        not is_grouping(values)
+        or values.nunique() != 2
+        or values.value_counts().min() < _LEAST_FOR_LOGISTIC
+    ):
+        raise Untestable(f"it needs two groups of at least {_LEAST_FOR_LOGISTIC}")
+    predictors = measures[[measure, *_CONTROLS]]
+    design = ((predictors - predictors.mean()) / predictors.std()).assign(intercept=1.0)
+    if design.isna().any(axis=None) or np.linalg.matrix_rank(design) < design.shape[1]:
+        raise Untestable("its predictors are constant or collinear")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Separation is reported just below.
+        try:
+            fit = Logit(values.cat.codes, design).fit(disp=False)
+        except np.linalg.LinAlgError:
+            fit = None
+    if fit is None or not fit.mle_retvals["converged"]:
+        raise Untestable(
+            "the predictors separate the groups completely, so the odds have no estimate"
+        )
+    scale = predictors[measure].std()
+    low, high = fit.conf_int().loc[measure] / scale
+    return {
+        "test": "logistic z",
+        "estimate": fit.params[measure] / scale,
+        "ci_low": low,
+        "ci_high": high,
+        "statistic": fit.tvalues[measure],
+        "p": fit.pvalues[measure],
+    }
+
+
+def across_strategies(
+    measures: Mapping[str, pd.DataFrame], design: Design, cohort: Cohort
+) -> pd.DataFrame:
+    """The adjusted tests under each strategy, the chosen one first.
+
+    A result holds if its corrected p is on the same side of 0.05 and, where below, its sign agrees.
+    """
+    tables = [
+        compare(table[HEADLINES], design, cohort).assign(strategy=name)
+        for name, table in measures.items()
+    ]
+    table, key = pd.concat(tables, ignore_index=True), ["measure", "term"]
+    chosen = table[key].merge(tables[0], on=key, how="left")
+    significant = chosen["p_corrected"] <= ALPHA
+    same = ((table["p_corrected"] <= ALPHA) == significant) & ~(
+        significant & (table["statistic"] * chosen["statistic"] < 0)
+    )
+    return table.assign(holds=same.astype(object).where(table["p"].notna() & chosen["p"].notna()))

@@ -1,0 +1,164 @@
+"""A participant's score series, and the measures that describe how their states change."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from affectdyn.analyses.emotion.options import EmotionOptions
+from affectdyn.models import markov
+from affectdyn.outputs.batch import Batch, Columns
+from affectdyn.outputs.records import Record
+
+STATES_FILE = "desc-emotion_states.tsv"
+STRATEGIES_FILE = "desc-emotion_strategies.tsv"
+MEASURES: Columns = {
+    "inertia": "Mean over states of the probability of staying for another volume.",
+    "resetting": "Share of the transitions into the baseline state that come from another state.",
+    "return_probability": "Probability that a step from another state enters the baseline state.",
+    "margin": "Mean difference between the highest score and the second highest.",
+    "baseline_frequency": "Share of volumes in the baseline state.",
+    "baseline_variance": "Variance over volumes of the baseline map's score.",
+    "volumes": "Volumes that were not censored.",
+    "transitions": "Pairs of consecutive volumes, neither censored.",
+}
+STATE_MEASURES: Columns = {
+    "state": "The state.",
+    "occupancy": "Share of volumes in the state.",
+    "dwell_time": ("TR × steps from the state ÷ exits from it. Censoring does not bias it.", "s"),
+    "mean_visit": ("Mean length of visits, including those that a gap or the run's end cut.", "s"),
+    "self_transition": "Probability of staying for another volume.",
+    "hubness": "Share of the transitions into the state that come from another.",
+}
+
+
+def headline(counts: NDArray, baseline: int) -> dict[str, float]:
+    """The two measures that groups are compared on."""
+    return {
+        "inertia": float(markov.inertia(counts)),
+        "resetting": float(markov.hubness(counts)[baseline]),
+    }
+
+
+@dataclass(frozen=True)
+class Dynamics:
+    """One run, or several pooled. Each of `scores` is (volumes, states), NaN where censored."""
+
+    scores: Sequence[NDArray]
+    options: EmotionOptions
+    repetition_time: float
+
+    @classmethod
+    def load(cls, root: Path, records: Sequence[Record], options: EmotionOptions) -> Self:
+        scores = [
+            record.table(root, STATES_FILE)[options.states].to_numpy(float) for record in records
+        ]
+        return cls(scores, options, records[0].repetition_time or np.nan)
+
+    @property
+    def baseline(self) -> int:
+        return self.options.states.index(self.options.baseline)
+
+    @cached_property
+    def labels(self) -> list[NDArray]:
+        return [markov.label_volumes(scores) for scores in self.scores]
+
+    def count(self, runs: Sequence[NDArray]) -> NDArray:
+        return np.sum(
+            [markov.count_transitions(run, len(self.options.states)) for run in runs], axis=0
+        )
+
+    @cached_property
+    def counts(self) -> NDArray:
+        return self.count(self.labels)
+
+    def halves(self) -> NDArray:
+        """Counts of the earlier and the later runs, or of one run's first and second half."""
+        if len(self.labels) > 1:
+            middle = len(self.labels) // 2
+            return np.stack([self.count(self.labels[:middle]), self.count(self.labels[middle:])])
+        (labels,) = self.labels
+        kept = np.flatnonzero(labels != markov.CENSORED)
+        return np.stack([self.count([half]) for half in np.split(labels, [kept[len(kept) // 2]])])
+
+    @cached_property
+    def _volumes(self) -> NDArray:
+        labels = np.concatenate(self.labels)
+        return np.bincount(labels[labels != markov.CENSORED], minlength=len(self.options.states))
+
+    def measures(self) -> dict[str, float]:
+        scores = np.concatenate(self.scores)
+        scores = scores[~np.isnan(scores).any(axis=1)]
+        ordered = np.sort(scores, axis=1)
+        return headline(self.counts, self.baseline) | {
+            "return_probability": float(markov.entry_probability(self.counts, self.baseline)),
+            "margin": float(np.mean(ordered[:, -1] - ordered[:, -2])),
+            "baseline_frequency": self._volumes[self.baseline] / len(scores),
+            "baseline_variance": float(scores[:, self.baseline].var(ddof=1)),
+            "volumes": len(scores),
+            "transitions": int(self.counts.sum()),
+        }
+
+    def state_measures(self) -> pd.DataFrame:
+        visits = self._volumes - np.diag(self.counts)
+        return pd.DataFrame(
+            {
+                "state": self.options.states,
+                "occupancy": self._volumes / self._volumes.sum(),
+                "dwell_time": self.repetition_time * markov.dwell_volumes(self.counts),
+                "mean_visit": self.repetition_time
+                * self._volumes
+                / np.where(visits, visits, np.nan),
+                "self_transition": np.diag(markov.transition_matrix(self.counts)),
+                "hubness": markov.hubness(self.counts),
+            }
+        )
+
+    def write(self, out: Batch, stem: Path) -> None:
+        """Add the three tables whose names begin with `stem`."""
+
+        def named(ending: str) -> Path:
+            return stem.with_name(f"{stem.name}_{ending}.tsv")
+
+        matrix = markov.transition_matrix(self.counts)
+        add_matrix(
+            out,
+            named("transitions"),
+            matrix,
+            self.counts.sum(axis=1),
+            self.options.states,
+            "Maximum-likelihood transition probabilities.",
+        )
+        out.table(
+            named("metrics"),
+            pd.DataFrame([self.measures()]),
+            "Measures of the chain.",
+            MEASURES,
+            Baseline=self.options.baseline,
+        )
+        out.table(
+            named("statemetrics"), self.state_measures(), "Measures of each state.", STATE_MEASURES
+        )
+
+
+def add_matrix(
+    out: Batch,
+    path: Path,
+    matrix: NDArray,
+    departures: NDArray,
+    states: list[str],
+    description: str,
+) -> None:
+    table = pd.DataFrame(matrix, columns=states).assign(transitions=departures)
+    table.insert(0, "from_state", states)
+    columns = {
+        "from_state": "The state at one volume. A state that was never left has n/a.",
+        "transitions": "Transitions counted from the state.",
+        "*": "Probability of being in this state at the next volume.",
+    }
+    out.table(path, table, description, columns)

@@ -1,0 +1,1 @@
+"""The parcel time series that --atlas asks for."""

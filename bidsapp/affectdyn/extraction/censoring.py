@@ -1,0 +1,50 @@
+"""Which volumes are left out, and why."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from affectdyn.inputs.confounds import Confounds
+from affectdyn.settings import Settings
+
+KEPT = ""
+
+
+def censor(n_volumes: int, confounds: Confounds, settings: Settings, *, optional: bool) -> NDArray:
+    """The reason that each volume is censored for, or `KEPT`.
+
+    With `optional`, a run without a motion table is not censored for motion; otherwise that is an
+    error, since the user would believe that it had been.
+    """
+    reasons = np.full(n_volumes, KEPT, dtype=object)
+    for column, threshold, option, reason in (
+        ("std_dvars", settings.dvars_thresh, "--dvars-thresh", "dvars"),
+        ("framewise_displacement", settings.fd_thresh, "--fd-thresh", "motion"),
+    ):
+        if threshold and (column in confounds or not optional or reason == "dvars"):
+            confounds.require([column], f"{option} {threshold:g}", f"{option} 0 turns it off.")
+            values = confounds.column(column)
+            unknown = np.isnan(values) & (np.arange(n_volumes) > 0)  # The first has no difference.
+            reasons[(values > threshold) | unknown] = reason
+    if settings.dummy_scans is not None:
+        reasons[: settings.dummy_scans] = "dummy"
+    else:
+        for column in confounds.matching("non_steady_state_outlier*"):
+            reasons[confounds.column(column) > 0] = "dummy"
+    return reasons
+
+
+def censoring_sentence(settings: Settings) -> str:
+    """The censoring, as the methods text gives it."""
+    rules = []
+    if settings.dummy_scans is None:
+        rules.append("volumes flagged as non-steady-state")
+    elif settings.dummy_scans:
+        rules.append(f"the first {settings.dummy_scans} volumes")
+    if settings.fd_thresh:
+        rules.append(f"volumes with framewise displacement above {settings.fd_thresh:g} mm")
+    if settings.dvars_thresh:
+        rules.append(f"volumes with standardised DVARS above {settings.dvars_thresh:g}")
+    censored = f"We censored {' and '.join(rules)}" if rules else "We censored no volume"
+    if settings.min_time:
+        return f"{censored}, and left out runs with under {settings.min_time:g} s remaining."
+    return f"{censored}."

@@ -1,0 +1,202 @@
+"""An opened run: its timing, grid, confounds and censoring, checked against each other."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from affectdyn.errors import InputError, LeftOut, listing
+from affectdyn.extraction.censoring import KEPT, censor
+from affectdyn.extraction.denoising import Band, Denoiser
+from affectdyn.extraction.strategies import STRATEGIES, Strategy
+from affectdyn.inputs.confounds import Confounds
+from affectdyn.inputs.images import Grid, open_image, read_volume
+from affectdyn.inputs.runs import ParcelFiles, Run
+from affectdyn.inputs.tables import read_table
+from affectdyn.settings import Settings
+
+MIN_DEGREES_OF_FREEDOM = 15
+DEFAULT_SERIES_BYTES = 2 * 10**9
+BASE_MB = 400
+"""What a worker holds apart from voxel series."""
+
+
+class Scan:
+    """A run of voxels or parcels, with nothing read of its image but the header.
+
+    Raises
+    ------
+    InputError
+        If its files are faulty or disagree.
+    """
+
+    grid: Grid
+    covered: NDArray
+    """(x, y, z) booleans: the voxels of the mask that hold a signal. The pass sets it."""
+
+    def __init__(self, run: Run, settings: Settings) -> None:
+        self.run, self.settings = run, settings
+        data = run.parcels.series if run.parcels else run.bold
+        if run.fault or data is None:
+            raise InputError(run.fault or run.absent)
+        if run.repetition_time is None or run.start_time is None:
+            raise InputError(f"No JSON sidecar of {data} gives its RepetitionTime. Add it there.")
+        self.repetition_time = run.repetition_time
+        self.confounds = Confounds(run.confounds)
+        if run.parcels:
+            flagged = self._open_parcels(run.parcels)
+        else:
+            image = open_image(data)
+            if len(image.shape) != 4:
+                raise InputError(f"{data} has the shape {image.shape}, so it is no time series.")
+            self.grid, flagged = Grid.of(image), np.zeros(image.shape[3], dtype=bool)
+        self.n_volumes = len(flagged)
+        if run.confounds and len(self.confounds) != self.n_volumes:
+            raise InputError(
+                f"{run.confounds} has {len(self.confounds)} rows, but {data.name} has "
+                f"{self.n_volumes} volumes. Both must come from one preprocessing, uncut; to drop "
+                "the first volumes, use --dummy-scans."
+            )
+        self.times: NDArray = run.start_time + self.repetition_time * np.arange(self.n_volumes)
+        self.reasons = censor(self.n_volumes, self.confounds, settings, optional=bool(run.parcels))
+        self.reasons[flagged & (self.reasons == KEPT)] = "outlier"
+        self.kept: NDArray = self.reasons == KEPT
+        per_worker = settings.mem_mb and (settings.mem_mb / settings.nprocs - BASE_MB) * 1e6
+        self._spare_bytes = DEFAULT_SERIES_BYTES if per_worker is None else per_worker
+
+    def _open_parcels(self, files: ParcelFiles) -> NDArray:
+        """Read the series, put back any rows that XCP-D removed, and return its outliers."""
+        self._table = read_table(files.series)
+        n_rows = len(self._table)
+        flagged = np.zeros(n_rows, dtype=bool)
+        if files.outliers:
+            outliers = read_table(files.outliers)
+            flagged = (
+                outliers.numbers(outliers.find("framewise_displacement") or outliers.columns[0]) > 0
+            ).to_numpy(copy=True)
+            if n_rows not in (len(flagged), (~flagged).sum()):
+                raise InputError(
+                    f"{files.series} has {n_rows} rows, but {files.outliers.name} lists "
+                    f"{len(flagged)} volumes and keeps {(~flagged).sum()}. Both must come from one "
+                    "run of XCP-D."
+                )
+        self._rows = np.arange(n_rows) if n_rows == len(flagged) else np.cumsum(~flagged) - 1
+        if n_rows:
+            flagged |= self._table.cells.isna().all(axis=1).to_numpy()[self._rows]
+        return flagged
+
+    def given_series(self, labels: list[str]) -> NDArray:
+        """XCP-D's series at the kept volumes, in this order. A parcel with any hole is NaN."""
+        table = self._table
+        if sorted(table.columns) != sorted(labels):
+            odd = sorted(set(table.columns) ^ set(labels)) or table.columns
+            raise InputError(
+                f"The columns of {table.path} are not the parcels of its atlas's table; they "
+                f"differ in {listing(odd, most=4)}. Both must come from one run of XCP-D."
+            )
+        values = table.select(self._rows[self.kept]).matrix(labels)
+        return np.where(np.isnan(values).any(axis=0), np.nan, values)
+
+    def require_enough_time(self) -> None:
+        seconds = self.kept.sum() * self.repetition_time
+        if seconds < self.settings.min_time or self.kept.sum() < 2:
+            raise LeftOut(
+                f"Only {seconds:g} s remain after censoring ({self.kept.sum()} of {self.n_volumes} "
+                f"volumes), and --min-time is {self.settings.min_time:g} s."
+            )
+
+    @cached_property
+    def mask(self) -> NDArray:
+        """(x, y, z) booleans: fMRIPrep's brain mask."""
+        if self.run.mask is None:
+            raise InputError(
+                f"{self.run.bold} has no *_desc-brain_mask.nii.gz beside it in the same space and "
+                "resolution. Copy it from fMRIPrep's output."
+            )
+        image = read_volume(self.run.mask)
+        mask = image.get_fdata(dtype=np.float32) > 0.5
+        if not Grid.of(image).matches(self.grid) or not mask.any():
+            raise InputError(
+                f"{self.run.mask} is empty, or is not on the grid of its BOLD image. "
+                "Both must come from one preprocessing."
+            )
+        return mask
+
+    @cached_property
+    def displacement(self) -> NDArray:
+        """Framewise displacement in mm for every volume; NaN where it is not known."""
+        known = "framewise_displacement" in self.confounds
+        return (
+            self.confounds.column("framewise_displacement")
+            if known
+            else np.full(self.n_volumes, np.nan)
+        )
+
+    @property
+    def mean_displacement(self) -> float | None:
+        """Over all steady-state volumes, censored or not: it says how much the person moved."""
+        values = self.displacement[1:][self.reasons[1:] != "dummy"]
+        return float(np.nanmean(values)) if np.isfinite(values).any() else None
+
+    def confound_columns(self, strategy: Strategy) -> list[str]:
+        """The table's columns that a strategy stands for. Parcel series are denoised already."""
+        mend = "Choose another --denoise strategy."
+        wanted = () if self.run.parcels else strategy.columns
+        return self.confounds.require(wanted, f"--denoise {strategy.name}", mend)
+
+    def denoiser(self, strategy: Strategy, band: Band, extra: NDArray | None = None) -> Denoiser:
+        """The run's denoising. Of parcel series only the mean and `extra` are removed.
+
+        Parameters
+        ----------
+        extra : (all volumes, columns), further regressors
+
+        Raises
+        ------
+        LeftOut
+            If too few degrees of freedom would remain.
+        """
+        confounds = self.confounds.regressors(self.confound_columns(strategy), self.kept)
+        if extra is not None:
+            confounds = np.column_stack([confounds, extra[self.kept]])
+        band = Band() if self.run.parcels else band
+        denoiser = Denoiser(self.kept, self.repetition_time, band, confounds)
+        spare = min(denoiser.degrees_of_freedom, self.kept.sum() - denoiser.basis.shape[1] + 1)
+        if spare < MIN_DEGREES_OF_FREEDOM:
+            room = spare + confounds.shape[1] - MIN_DEGREES_OF_FREEDOM
+            lighter = [
+                other.name
+                for other in STRATEGIES.values()
+                if len(other.columns) <= min(room, len(strategy.columns) - 1)
+                and all(column in self.confounds for column in other.columns)
+            ]
+            mend = f"Try --denoise {lighter[0]}." if lighter else "No lighter strategy would do."
+            raise LeftOut(
+                f"--denoise {strategy.name} leaves {spare:.1f} degrees of freedom, and "
+                f"{MIN_DEGREES_OF_FREEDOM} are needed. {mend}"
+            )
+        return denoiser
+
+    def expand(self, kept_rows: NDArray) -> NDArray:
+        """One row for each acquired volume, NaN where it is censored."""
+        full = np.full((self.n_volumes, *kept_rows.shape[1:]), np.nan)
+        full[self.kept] = kept_rows
+        return full
+
+    def reserve_memory(self, n_bytes: int) -> bool:
+        """Whether a probe may hold this much in memory, given what the others hold."""
+        fits = n_bytes <= self._spare_bytes
+        self._spare_bytes -= n_bytes * fits
+        return fits
+
+    def censoring_table(self) -> pd.DataFrame:
+        reasons = np.where(self.kept, None, self.reasons)  # type: ignore[call-overload]
+        return pd.DataFrame(
+            {
+                "time": self.times,
+                "framewise_displacement": self.displacement,
+                "censored": (~self.kept).astype(int),
+                "reason": reasons,
+            }
+        )

@@ -1,0 +1,114 @@
+"""A dataset's files for the participants asked for, indexed by pybids."""
+
+import re
+import warnings
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from affectdyn.errors import InputError, Refusal, listing
+from affectdyn.inputs.names import Name, inherited
+from affectdyn.inputs.text import read_json
+
+_SUFFIXES = [
+    "bold",
+    "mask",
+    "probseg",
+    "timeseries",
+    "regressors",
+    "motion",
+    "outliers",
+    "events",
+    "physio",
+    "stim",
+]
+IMAGE = (".nii.gz", ".nii")
+
+
+def subjects_in(root: Path) -> list[str]:
+    return sorted(folder.name[4:] for folder in root.glob("sub-*") if folder.is_dir())
+
+
+def find_derivatives(bids_dir: Path, given: Path | None) -> Path:
+    """The folder of preprocessed data. Where there is no other, it is the dataset itself."""
+    if given:
+        for folder in (given, given / "fmriprep", given / "xcp_d"):
+            if subjects_in(folder):
+                return folder
+        raise Refusal(
+            f"--derivatives {given} has no sub-* folder. Give the folder that fMRIPrep or XCP-D "
+            f"wrote. Found there: {listing(sorted(entry.name for entry in given.glob('*')))}."
+        )
+    for pipeline in ("fmriprep", "xcp_d"):
+        named = {
+            inner
+            for folder in bids_dir.glob("derivatives/*")
+            if folder.name.casefold().replace("xcp-d", "xcp_d").startswith(pipeline)
+            for inner in (folder, folder / pipeline)
+            if subjects_in(inner)
+        }
+        if (exact := bids_dir / "derivatives" / pipeline) in named:
+            return exact
+        if len(named) > 1:
+            raise Refusal(
+                f"Several folders hold {pipeline} output: {listing(sorted(map(str, named)))}. "
+                "Choose one with --derivatives."
+            )
+        if named:
+            return named.pop()
+    return bids_dir
+
+
+class Index:
+    """Files by participant and suffix.
+
+    pybids walks and classifies the files. Entities and inheritance are then worked out from the
+    names, because pybids drops `cohort-` and `stat-`, tells `res-2` from `res-02`, and stops at
+    any one malformed sidecar.
+    """
+
+    def __init__(self, root: Path, subjects: list[str]) -> None:
+        from bids import BIDSLayout, BIDSLayoutIndexer
+
+        self.root = root
+        wanted = "|".join(map(re.escape, subjects))
+        ignore = [
+            re.compile(rf"^/sub-(?!({wanted})(/|$))"),
+            re.compile(r"^/(?!sub-)[^/]+/"),
+            re.compile(r"^/(code|derivatives|sourcedata|stimuli|logs)$|/\."),
+            re.compile(
+                r"^/sub-[^/]+/(ses-[^/]+/)?(?!ses-|func(/|$)|anat(/|$)|beh(/|$))[^/.]+(/|$)"
+            ),
+        ]
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            indexer = BIDSLayoutIndexer(validate=False, index_metadata=False, ignore=ignore)
+            try:
+                layout = BIDSLayout(root, validate=False, is_derivative=True, indexer=indexer)
+            except ValueError as error:
+                read_json(root / "dataset_description.json")
+                raise InputError(f"{root} cannot be indexed: {error}") from None
+        self._files: dict[tuple[str | None, str], list[Path]] = defaultdict(list)
+        for found in layout.get(suffix=_SUFFIXES, return_type="filename"):
+            file = root / Path(found).relative_to(layout.root)
+            suffix = file.name.partition(".")[0].rpartition("_")[2]
+            self._files[Name.of(file).get("sub"), suffix].append(file)
+
+    def files(self, subject: str | None, suffix: str, *extensions: str) -> list[Path]:
+        """A participant's own files, or with None those at the top of the dataset."""
+        endings = tuple(f"{suffix}{extension}" for extension in extensions)
+        return sorted(file for file in self._files[subject, suffix] if file.name.endswith(endings))
+
+    def applying(
+        self, name: Name, suffix: str, *extensions: str, ignoring: tuple[str, ...] = ()
+    ) -> list[Path]:
+        """The files that a run inherits, from general to particular."""
+        candidates = self.files(None, suffix, *extensions)
+        candidates += self.files(name.get("sub"), suffix, *extensions)
+        return inherited(name, candidates, ignoring=ignoring)
+
+    def metadata(self, name: Name, suffix: str) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        for sidecar in self.applying(name, suffix, ".json"):
+            merged |= read_json(sidecar)
+        return merged

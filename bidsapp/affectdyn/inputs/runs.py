@@ -1,0 +1,69 @@
+"""The record of one run: which files belong to it, and what its sidecars say."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from affectdyn.inputs.names import Name
+
+
+@dataclass(frozen=True)
+class Companion:
+    """A physiological or stimulus recording, with its inherited sidecars merged."""
+
+    path: Path
+    metadata: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ParcelFiles:
+    """Denoised parcel series from XCP-D, and what comes with them."""
+
+    series: Path
+    atlas: str
+    atlas_table: Path | None
+    atlas_image: Path | None
+    outliers: Path | None
+
+
+@dataclass(frozen=True)
+class Run:
+    """One scan. It has voxels (`bold`), or `parcels`, or neither and then says why in `absent`."""
+
+    name: Name
+    """The input's entities, which begin the names of the outputs."""
+    bold: Path | None = None
+    mask: Path | None = None
+    grey_matter: Path | None = None
+    parcels: ParcelFiles | None = None
+    confounds: Path | None = None
+    """fMRIPrep's confounds, or XCP-D's motion table."""
+    events: Path | None = None
+    physio: tuple[Companion, ...] = ()
+    stim: tuple[Companion, ...] = ()
+    repetition_time: float | None = None
+    start_time: float | None = None
+    """Seconds from the start of the scan to the moment that volume 0 stands for."""
+    absent: str | None = None
+    fault: str | None = None
+    """What is wrong with the run's sidecars, if anything."""
+
+    @property
+    def subject(self) -> str:
+        return self.name.get("sub") or ""
+
+    @property
+    def task(self) -> str:
+        return self.name.get("task") or ""
+
+    @property
+    def space(self) -> str | None:
+        return self.name.get("space")
+
+    def files(self) -> list[Path]:
+        """Every data file of the run."""
+        found = [self.bold, self.mask, self.grey_matter, self.confounds, self.events]
+        if parcels := self.parcels:
+            found += [parcels.series, parcels.atlas_table, parcels.atlas_image, parcels.outliers]
+        found += [recording.path for recording in self.physio + self.stim]
+        return [file for file in found if file]

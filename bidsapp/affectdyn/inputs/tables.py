@@ -1,0 +1,195 @@
+"""The one reader of users' tables, as people and spreadsheets save them."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from affectdyn.errors import InputError, listing, suggestion
+from affectdyn.inputs.text import read_text
+
+MISSING = frozenset({"", "n/a", "na", "nan", "#n/a", "null", "<na>"})
+MAX_COLUMNS = 20_000
+_HEADER_WITHIN = 30
+_AMBIGUOUS_COMMA = r"[-+]?[1-9]\d{0,2},\d{3}"
+
+
+def folded(name: str) -> str:
+    """A header or level without its letter case, and with spaces and hyphens as underscores."""
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells as text, NaN where missing, indexed by their line in the file."""
+
+    path: Path
+    cells: pd.DataFrame
+    separator: str = "\t"
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.cells.columns)
+
+    def find(self, *names: str) -> str | None:
+        """The header that stands for the first of these names that the table has."""
+        for name in names:
+            alike = [column for column in self.cells if column == name] or [
+                column for column in self.cells if folded(column) == folded(name)
+            ]
+            if len(alike) > 1:
+                raise InputError(
+                    f"{self.path} has {len(alike)} columns named {name!r}. Rename one."
+                )
+            if alike:
+                return alike[0]
+        return None
+
+    def text(self, name: str) -> pd.Series:
+        column = self.find(name)
+        if column is None:
+            raise InputError(
+                f"{self.path} has no column {name!r}. {suggestion(name, self.columns)}"
+            )
+        return self.cells[column]
+
+    def levels(self, name: str) -> pd.Series:
+        """A column of categories, each in one spelling however its case and spaces vary."""
+        return one_spelling(self.text(name))
+
+    def numbers(self, name: str) -> pd.Series:
+        """A column as floats. A cell that is neither a number nor missing is an error."""
+        cells = self.text(name)
+        values = as_numbers(cells)
+        if (wrong := cells[cells.notna() & ~np.isfinite(values)]).size:
+            raise self.fault(wrong, "is not a number. Put a number or n/a there")
+        commas = cells[cells.str.contains(",", regex=False, na=False)]
+        if commas.size:
+            could_be_thousands = commas.str.fullmatch(_AMBIGUOUS_COMMA)
+            with_points = cells.str.contains(".", regex=False, na=False).any()
+            if with_points or (could_be_thousands.all() and self.separator != ";"):
+                raise self.fault(
+                    commas,
+                    "may have a decimal comma or a thousands separator. "
+                    "Write the column with decimal points and nothing between thousands",
+                )
+        return values
+
+    def matrix(self, names: list[str]) -> NDArray:
+        """(rows, names) floats, as `numbers` gives them."""
+        try:
+            values = self.cells[names].to_numpy(dtype=float)  # Many times faster, where it works.
+            if values.shape[1] == len(names) and not np.isinf(values).any():
+                return values
+        except (KeyError, ValueError):
+            pass
+        return np.column_stack([self.numbers(name) for name in names])
+
+    def select(self, rows: NDArray) -> Self:
+        """The rows at these positions, or where these booleans are true."""
+        return replace(self, cells=self.cells.iloc[rows])
+
+    def fault(self, cells: pd.Series, complaint: str) -> InputError:
+        """An error about the first of these cells, which names its line and column."""
+        value = "n/a" if pd.isna(cells.iloc[0]) else cells.iloc[0]
+        return InputError(
+            f"{self.path}, line {cells.index[0]}, column {cells.name!r}: {value!r} {complaint}."
+        )
+
+
+def as_numbers(cells: pd.Series) -> pd.Series:
+    """Each cell as a float, or NaN where it is not one."""
+    return pd.Series([_as_number(cell) for cell in cells], cells.index, float, cells.name)
+
+
+def _as_number(cell: str | float) -> float:
+    if not isinstance(cell, str) or "_" in cell:
+        return np.nan
+    try:
+        return float(cell.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        return np.nan
+
+
+def one_spelling(cells: pd.Series) -> pd.Series:
+    """Give levels that differ only in case or spacing their most common spelling."""
+    usual: dict[str, str] = {}
+    counts = cells.value_counts()
+    for level in sorted(counts.index, key=lambda level: (-counts[level], level)):
+        usual.setdefault(" ".join(level.casefold().split()), level)
+    return cells.map(lambda level: usual[" ".join(level.casefold().split())], na_action="ignore")
+
+
+def read_table(path: Path, *, expecting: Collection[str] = ()) -> Table:
+    """Read a table separated by tabs, semicolons or commas. Empty rows are passed over.
+
+    Parameters
+    ----------
+    expecting : column names, of which the header has at least one. The first row that has one is
+        the header, so a title may stand above it. Without them the first row is the header.
+    """
+    text = read_text(path)
+    if "\0" in text:
+        raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.")
+    try:
+        separator, header_line, header = _find_header(path, text, expecting)
+        rows = {line: row for line, row in _rows(text, separator) if line > header_line}
+    except csv.Error as error:
+        raise InputError(f"{path} cannot be read as a table ({error}). Check its quotes.") from None
+    while not header[-1]:
+        header.pop()
+    if len(header) > MAX_COLUMNS:
+        raise InputError(f"{path} has {len(header)} columns; the limit is {MAX_COLUMNS}.")
+    for line, row in rows.items():
+        if len(row) < len(header) or any(row[len(header) :]):
+            raise InputError(
+                f"{path}, line {line}, has {len(row)} cells but the header has {len(header)}. "
+                "Give every row one cell a column, with n/a where a value is missing."
+            )
+    cells = [
+        [np.nan if cell.casefold() in MISSING else cell for cell in row[: len(header)]]
+        for row in rows.values()
+    ]
+    return Table(path, pd.DataFrame(cells, list(rows), header, dtype=object), separator)
+
+
+def _rows(text: str, separator: str) -> Iterable[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    for row in reader:
+        if any("\n" in cell and separator in cell for cell in row):
+            raise csv.Error(f"a quote before line {reader.line_num} takes in several rows")
+        cells = [cell.strip() for cell in row]
+        if any(cells):
+            yield reader.line_num, cells
+
+
+def _find_header(path: Path, text: str, expecting: Collection[str]) -> tuple[str, int, list[str]]:
+    wanted = {folded(name) for name in expecting}
+    head = list(islice(io.StringIO(text), _HEADER_WITHIN))
+    found = []
+    for separator in "\t;,":
+        for line, text_row in enumerate(head, start=1):
+            row = next(csv.reader([text_row], delimiter=separator, skipinitialspace=True), [])
+            row = [cell.strip() for cell in row]
+            if any(row) and (not wanted or wanted & set(map(folded, row))):
+                found.append((separator, line, row))
+                break
+    if not found:
+        needs = f"a column named {listing(expecting, most=3)}" if wanted else "any text"
+        raise InputError(
+            f"{path} has no header row with {needs}. "
+            "Name the columns in one row, separated by tabs, commas or semicolons."
+        )
+    # Tabs win wherever they part the header at all, since names may hold commas.
+    return max(found, key=lambda one: (one[0] == "\t" and len(one[2]) > 1, len(one[2])))

@@ -1,0 +1,123 @@
+"""Derivative files, gathered in memory and then written, each in one atomic step."""
+
+import hashlib
+import io
+import json
+import os
+import uuid
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+from isal import igzip
+from numpy.typing import NDArray
+
+from affectdyn.outputs.tables import encode_table
+
+Columns = Mapping[str, str | tuple[str, str]]
+"""For each column its description, or its description and units. The key "*" covers the rest."""
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """A reader sees the old file or the new one, never a part. An equal file is left alone."""
+    if path.is_file() and path.stat().st_size == len(content) and path.read_bytes() == content:
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with temporary.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def remove(root: Path, names: Iterable[str]) -> None:
+    """Delete derivative files, and the folders that this empties."""
+    for name in names:
+        if Path(name).is_absolute() or ".." in Path(name).parts:
+            continue
+        (root / name).unlink(missing_ok=True)
+        for folder in Path(name).parents[:-2]:
+            if (root / folder).is_dir() and not any((root / folder).iterdir()):
+                (root / folder).rmdir()
+
+
+def encode_json(content: Any) -> bytes:
+    return (json.dumps(_plain(content), indent=2, ensure_ascii=False) + "\n").encode()
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN, and knows nothing of NumPy or paths."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(inner) for inner in value]
+    if isinstance(value, float) and not np.isfinite(value):
+        return None
+    return value.as_posix() if isinstance(value, Path) else value
+
+
+class Batch:
+    """The files of one step. Nothing is on disk until `commit`, so a failure leaves no part.
+
+    Paths are relative to the output folder. `shared` is metadata for every sidecar, such as
+    `Sources`; a file's own metadata overrides it.
+    """
+
+    def __init__(self, root: Path, **shared: Any) -> None:
+        self.root, self.shared = root, shared
+        self.contents: dict[str, bytes] = {}
+
+    def raw(self, path: Path | str, content: bytes) -> None:
+        self.contents[Path(path).as_posix()] = content
+
+    def json(self, path: Path | str, content: Any) -> None:
+        self.raw(path, encode_json(content))
+
+    def table(
+        self, path: Path, frame: pd.DataFrame, description: str, columns: Columns, **metadata: Any
+    ) -> None:
+        """A TSV without its index, and the sidecar that describes each of its columns."""
+        described = {}
+        for name in frame.columns:
+            about = columns[name] if name in columns else columns["*"]
+            pairs = zip(
+                ("Description", "Units"),
+                (about,) if isinstance(about, str) else about,
+                strict=False,
+            )
+            described[name] = dict(pairs)
+        self.raw(path, encode_table(frame))
+        self._sidecar(path, description, metadata | described)
+
+    def image(self, path: Path, image: nib.Nifti1Image, description: str, **metadata: Any) -> None:
+        """A `.nii.gz` and its sidecar."""
+        self.raw(path, igzip.compress(image.to_bytes(), compresslevel=2, mtime=0))
+        self._sidecar(path, description, metadata)
+
+    def array(self, path: Path, values: NDArray) -> None:
+        """A `.npy` file, which never holds a pickle."""
+        buffer = io.BytesIO()
+        np.save(buffer, values, allow_pickle=False)
+        self.raw(path, buffer.getvalue())
+
+    def _sidecar(self, path: Path, description: str, metadata: Mapping[str, Any]) -> None:
+        sidecar = path.with_name(path.name.removesuffix(".gz")).with_suffix(".json")
+        self.json(sidecar, {"Description": description, **self.shared, **metadata})
+
+    def commit(self, replacing: Iterable[str] = ()) -> dict[str, str]:
+        """Write the files, delete those of `replacing` that are not among them, and give digests."""
+        for name, content in self.contents.items():
+            write_atomically(self.root / name, content)
+        remove(self.root, set(replacing) - set(self.contents))
+        return {
+            name: hashlib.sha256(content).hexdigest() for name, content in self.contents.items()
+        }

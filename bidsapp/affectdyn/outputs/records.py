@@ -1,0 +1,96 @@
+"""What became of each run in each analysis. The group level and the reports start from these."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import pandas as pd
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from affectdyn.errors import InputError
+from affectdyn.inputs.names import Name
+from affectdyn.inputs.text import read_json
+from affectdyn.outputs.batch import encode_json, write_atomically
+from affectdyn.outputs.tables import load_table
+
+FORMAT_VERSION = 1
+ENDING = "_desc-run_qc.json"
+CENSORING = "desc-censoring_timeseries.tsv"
+Status = Literal["ok", "left_out", "failed", "skipped"]
+
+
+class Record(BaseModel):
+    """One run in one analysis."""
+
+    model_config = ConfigDict(frozen=True)
+
+    analysis: str
+    source: str
+    status: Status
+    """`left_out`: too little usable data. `skipped`: the analysis's inputs are not there."""
+    reason: str | None = None
+    version: str
+    input: Literal["voxels", "parcels", "events"]
+    repetition_time: float | None = None
+    start_time: float | None = None
+    volumes: int | None = None
+    kept_volumes: int | None = None
+    mean_fd: float | None = None
+    settings: dict[str, Any] = {}
+    """The settings that the result depends on, in the form that `Settings.adopt` takes."""
+    details: dict[str, Any] = {}
+    files: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> Name:
+        return Name.of(self.source)
+
+    @property
+    def subject(self) -> str:
+        return self.name.get("sub") or ""
+
+    @property
+    def task(self) -> str:
+        return self.name.get("task") or ""
+
+    def path(self, ending: str) -> Path:
+        """Of one of the run's files, relative to the output folder."""
+        return run_file(self.name, ending)
+
+    def table(self, root: Path, ending: str, *text: str) -> pd.DataFrame:
+        return load_table(root / self.path(ending), text=text)
+
+
+def run_file(name: Name, ending: str) -> Path:
+    return name.folder / f"{name}_{ending}"
+
+
+def record_file(root: Path, name: Name) -> Path:
+    """One file a scan, so that a result in another space replaces the old one, not joins it."""
+    existing = sorted((root / name.folder).glob(f"*{ENDING}"))
+    same = (file for file in existing if Name.of(file).acquisition.key == name.acquisition.key)
+    return next(same, root / name.folder / f"{name.acquisition}{ENDING}")
+
+
+def record_files(root: Path, subject: str = "*") -> list[Path]:
+    folders = (f"sub-{subject}/func", f"sub-{subject}/ses-*/func")
+    return sorted(file for folder in folders for file in root.glob(f"{folder}/*{ENDING}"))
+
+
+def read_records(file: Path) -> list[Record]:
+    content = read_json(file)
+    version = content.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(f"{file} was written by a later affectdyn. Upgrade to read it.")
+    try:
+        return [Record.model_validate(entry) for entry in content["analyses"]]
+    except (KeyError, TypeError, ValidationError):
+        raise InputError(f"{file} is damaged. Run the participant level again.") from None
+
+
+def load_records(root: Path, subject: str = "*") -> list[Record]:
+    return [record for file in record_files(root, subject) for record in read_records(file)]
+
+
+def write_records(file: Path, records: list[Record]) -> None:
+    entries = [record.model_dump() for record in sorted(records, key=lambda one: one.analysis)]
+    write_atomically(file, encode_json({"format_version": FORMAT_VERSION, "analyses": entries}))

@@ -1,0 +1,59 @@
+"""The TSV format of the derivatives, written and read back."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from affectdyn.errors import InputError
+
+MISSING = "n/a"
+_FORMULA = re.compile(r"'*(=|@|[-+].*[(!|])")
+_ALWAYS_TEXT = ("participant_id", "task", "term", "source", "reason", "note")
+
+
+def _as_text(cell: Any) -> Any:
+    """Keep users' text on one line, and from running as a formula in a spreadsheet."""
+    if not isinstance(cell, str):
+        return cell
+    cell = re.sub(r"[\t\r\n]+", " ", cell)
+    return f"'{cell}" if _FORMULA.match(cell) else cell or None
+
+
+def _as_given(cell: Any) -> Any:
+    return cell[1:] if isinstance(cell, str) and cell[:1] == "'" and _FORMULA.match(cell) else cell
+
+
+def _convert_text(frame: pd.DataFrame, convert: Any) -> pd.DataFrame:
+    frame = frame.copy()
+    for name, kind in frame.dtypes.items():
+        if not pd.api.types.is_numeric_dtype(kind):
+            frame[name] = frame[name].map(convert, na_action="ignore")
+    return frame.rename(columns=convert)
+
+
+def encode_table(frame: pd.DataFrame) -> bytes:
+    safe = _convert_text(frame, _as_text)
+    text = safe.to_csv(
+        sep="\t", index=False, na_rep=MISSING, float_format="%.10g", lineterminator="\n"
+    )
+    return str(text).encode()
+
+
+def load_table(path: Path, *, text: Iterable[str] = ()) -> pd.DataFrame:
+    """Read a table that affectdyn wrote. Columns named in `text` are never taken for numbers."""
+    try:
+        frame = pd.read_csv(
+            path,
+            sep="\t",
+            na_values=[MISSING],
+            keep_default_na=False,
+            dtype=dict.fromkeys((*_ALWAYS_TEXT, *text), str),
+        )
+    except (OSError, ValueError):
+        raise InputError(
+            f"{path} is missing or damaged. Run the command that wrote it again."
+        ) from None
+    return _convert_text(frame, _as_given)

@@ -1,0 +1,101 @@
+"""What an analysis contributes to a page. All of it is plain text, which the page escapes."""
+
+import base64
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+MAX_TABLE_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Figure:
+    title: str
+    caption: str
+    png: bytes
+
+    @property
+    def uri(self) -> str:
+        return f"data:image/png;base64,{base64.b64encode(self.png).decode()}"
+
+
+@dataclass(frozen=True)
+class Table:
+    """`frame` is shown with its headers as they are. Numbers are formatted for it."""
+
+    title: str
+    caption: str
+    frame: pd.DataFrame
+    folded: bool = False
+
+    @property
+    def rows(self) -> list[list[str]]:
+        shown = self.frame.head(MAX_TABLE_ROWS).astype(object)
+        return [[_cell(value) for value in row] for row in shown.itertuples(index=False)]
+
+    @property
+    def hidden_rows(self) -> int:
+        return max(0, len(self.frame) - MAX_TABLE_ROWS)
+
+
+@dataclass
+class Chapter:
+    findings: list[str] = field(default_factory=list)
+    """Plain sentences, which open the page."""
+    omissions: list[str] = field(default_factory=list)
+    """What was left out or not tested, and why."""
+    blocks: list[Figure | Table] = field(default_factory=list)
+    methods: str = ""
+    references: list[str] = field(default_factory=list)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return number(value)
+    return "n/a" if pd.isna(value) else str(value)
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    """To `digits` significant figures, but never rounding the whole part."""
+    if value is None or not math.isfinite(value):
+        return "n/a"
+    if value == round(value) or abs(value) >= 10 ** (digits - 1):
+        text = f"{value + 0.0:,.0f}"
+    else:
+        text = f"{value:#.{digits}g}".rstrip(".")
+    return text.replace("-", "−")
+
+
+def p_text(p: float | None) -> str:
+    """As a table shows it."""
+    if p is None or math.isnan(p):
+        return "n/a"
+    return (
+        "< 0.0001"
+        if p < 0.0001
+        else f"{p:.4f}"
+        if p < 0.001 or 0.0495 <= p < 0.0505
+        else f"{p:.3f}"
+    )
+
+
+def p_phrase(p: float | None, name: str = "p") -> str:
+    """As a sentence gives it."""
+    text = p_text(p)
+    return f"{name} {text}" if text.startswith("<") else f"{name} = {text}"
+
+
+def with_interval(row: Mapping[str, Any] | pd.Series) -> str:
+    """`estimate`, followed by `ci_low` and `ci_high` where it has them."""
+    if pd.isna(row["ci_low"]):
+        return number(row["estimate"])
+    return f"{number(row['estimate'])} (95% CI {number(row['ci_low'])} to {number(row['ci_high'])})"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

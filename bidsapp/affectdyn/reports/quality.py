@@ -1,0 +1,124 @@
+"""The part of a page that says which runs were used, and how much people moved."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from affectdyn.errors import listing
+from affectdyn.outputs.batch import Columns
+from affectdyn.outputs.records import Record
+from affectdyn.reports.parts import Chapter, Figure, Table, number, plural
+from affectdyn.reports.plotting import BLUE, canvas, finish
+
+RUN_COLUMNS: Columns = {
+    "participant_id": "The participant.",
+    "source": "The run.",
+    "analysis": "The analysis.",
+    "status": "ok, left_out (too little usable data), skipped (inputs absent) or failed.",
+    "reason": "Why the run was not used.",
+    "space": "The template of the run's images.",
+    "repetition_time": ("Repetition time.", "s"),
+    "volumes": "Acquired volumes.",
+    "kept_volumes": "Volumes that were not censored.",
+    "mean_fd": ("Mean framewise displacement of all steady-state volumes.", "mm"),
+}
+_VERBS = {"left_out": "left out of", "skipped": "skipped by"}
+
+
+def run_table(records: Sequence[Record]) -> pd.DataFrame:
+    rows = [
+        record.model_dump()
+        | {"participant_id": f"sub-{record.subject}", "space": record.name.get("space")}
+        for record in records
+    ]
+    numbers = ["repetition_time", "volumes", "kept_volumes", "mean_fd"]
+    return pd.DataFrame(rows, columns=list(RUN_COLUMNS)).astype(dict.fromkeys(numbers, float))
+
+
+def unused_runs(runs: pd.DataFrame, status: str) -> list[str]:
+    """One sentence for each reason that runs have this status for."""
+    by_reason: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for row in runs[runs["status"] == status].itertuples():
+        by_reason[row.reason][row.source].append(row.analysis)
+    sentences = []
+    for reason, sources in by_reason.items():
+        analyses = listing(name for names in sources.values() for name in names)
+        which = (
+            listing(sources)
+            if len(sources) <= 2
+            else f"{len(sources)} runs ({listing(sources, most=2)})"
+        )
+        verb = (
+            f"{'was' if len(sources) == 1 else 'were'} {_VERBS[status]}"
+            if status in _VERBS
+            else "failed in"
+        )
+        sentences.append(f"{which} {verb} {analyses}. {reason}")
+    return sentences
+
+
+def quality_chapter(runs: pd.DataFrame) -> Chapter:
+    """From `run_table` rows, of any number of analyses."""
+    chapter = Chapter(omissions=unused_runs(runs, "left_out") + unused_runs(runs, "skipped"))
+    used = runs[runs["status"] == "ok"].groupby("source")["analysis"].agg(", ".join)
+    scans = (
+        runs.sort_values("volumes", kind="stable").drop_duplicates("source").sort_values("source")
+    )
+    scans = scans.assign(used=scans["source"].map(used).fillna("none"))
+    imaged = scans.dropna(subset="volumes")
+    people = scans.loc[scans["used"] != "none", "participant_id"].nunique()
+    sentence = (
+        f"{len(used):,} of {plural(len(scans), 'run')} could be used, from "
+        f"{plural(people, 'participant')}."
+    )
+    if len(imaged):
+        censored = 1 - imaged["kept_volumes"].sum() / imaged["volumes"].sum()
+        sentence += f" {censored:.1%} of volumes were censored"
+        known = imaged["mean_fd"].dropna()
+        sentence += (
+            f", and mean framewise displacement was {number(known.mean(), 2)} mm."
+            if len(known)
+            else "."
+        )
+        if len(known) < len(imaged):
+            chapter.omissions.append(
+                f"Motion is not known for {plural(len(imaged) - len(known), 'run')}, so it could "
+                "be neither censored for nor adjusted for there."
+            )
+    chapter.findings.append(sentence)
+    if len(spaces := scans.loc[scans["used"] != "none", "space"].dropna().unique()) > 1:
+        chapter.findings.append(
+            f"The runs are in different templates ({listing(spaces)}). --space chooses one."
+        )
+    if len(imaged) > 6:
+        chapter.blocks.append(_motion_figure(imaged))
+    shown = pd.DataFrame(
+        {
+            "Run": scans["source"],
+            "TR (s)": scans["repetition_time"],
+            "Volumes": scans["volumes"],
+            "Kept": scans["kept_volumes"],
+            "Mean FD (mm)": scans["mean_fd"],
+            "Used in": scans["used"],
+        }
+    ).dropna(axis=1, how="all")
+    caption = "FD is framewise displacement, averaged over all steady-state volumes."
+    chapter.blocks.append(
+        Table("Runs", caption if len(imaged) else "", shown, folded=len(shown) > 12)
+    )
+    return chapter
+
+
+def _motion_figure(scans: pd.DataFrame) -> Figure:
+    figure, (left, right) = canvas(2.5, 1, 2)
+    minutes = scans["kept_volumes"] * scans["repetition_time"] / 60
+    censored = 100 * (1 - scans["kept_volumes"] / scans["volumes"])
+    left.scatter(scans["mean_fd"], censored, 20, BLUE, alpha=0.7, linewidths=0, clip_on=False)
+    left.set(xlabel="Mean framewise displacement (mm)", ylabel="Volumes censored (%)")
+    left.set_ylim(0, max(1, 1.1 * censored.max()))
+    right.hist(minutes, bins=np.linspace(0, max(minutes.max(), 1) * 1.05, 31), color=BLUE)
+    right.set(xlabel="Time kept (minutes)", ylabel="Runs")
+    right.yaxis.get_major_locator().set_params(integer=True)
+    return finish(figure, "Motion and censoring", "Each dot is one run.")

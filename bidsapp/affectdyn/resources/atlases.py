@@ -1,0 +1,178 @@
+"""Atlases by catalogue name, from TemplateFlow, from XCP-D's folder, or of the user's own."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+
+from affectdyn.errors import InputError, listing, suggestion
+from affectdyn.inputs.images import read_volume
+from affectdyn.inputs.names import Name
+from affectdyn.inputs.runs import ParcelFiles
+from affectdyn.inputs.tables import folded, read_table
+from affectdyn.inputs.text import read_text
+from affectdyn.resources import catalogue, templateflow
+from affectdyn.settings import UserFile
+
+MAX_PARCELS = 5000
+MAX_LABEL = 10_000_000
+DEFAULT = "Schaefer400Tian"
+CAFE = "CAFE463"
+_WITH_SUBCORTEX = {"Schaefer100Tian": 100, DEFAULT: 400, CAFE: 400}
+_FROM_TEMPLATEFLOW = {
+    f"Schaefer{parcels}{ending}": f"{parcels}Parcels{networks}Networks"
+    for parcels in (100, 200, 300, 400, 500, 600, 800, 1000)
+    for ending, networks in (("", 7), ("x17", 17))
+}
+NAMES = (*_WITH_SUBCORTEX, *_FROM_TEMPLATEFLOW)
+_CAFE_PARTS = (
+    "pauli2018/CIT168toMNI152_prob_atlas_bilat_1mm.nii.gz",
+    "lee2021_parcels/Fan_et_al_atlas_r279_MNI.nii",
+)
+_INDEX = ("index", "id", "value")
+_LABEL = ("label", "name", "region", "roi")
+
+
+@dataclass(frozen=True, eq=False)
+class Atlas:
+    """Parcels, in the order of their columns in a time series.
+
+    `table` has `index` (the value in the image) and `label`, then any columns of the atlas's own
+    table, as text. Schaefer's parcels also get `network_label` or `network_label_17network`.
+    """
+
+    name: str
+    table: pd.DataFrame
+    image: nib.Nifti1Image | None
+    citations: tuple[str, ...] = ()
+
+    @property
+    def labels(self) -> list[str]:
+        return list(self.table["label"])
+
+
+def catalogue_name(asked: str) -> str:
+    for name in NAMES:
+        if name.casefold() == asked.casefold():
+            return name
+    raise InputError(f"--atlas {asked} is neither a file nor known. {suggestion(asked, NAMES)}")
+
+
+def published_files(asked: UserFile | str, space: str | None) -> list[str]:
+    """The catalogue's files that an atlas is made from."""
+    if isinstance(asked, UserFile) or (name := catalogue_name(asked)) not in _WITH_SUBCORTEX:
+        return []
+    stem = f"schaefer_tian/Schaefer2018_{_WITH_SUBCORTEX[name]}Parcels_7Networks_order_Tian_Subcortex_S2"
+    template = "MNI152NLin6Asym" if space == "MNI152NLin6Asym" else "3T_MNI152NLin2009cAsym"
+    return [
+        f"{stem}_{template}_2mm.nii.gz",
+        f"{stem}_label.txt",
+        *(_CAFE_PARTS if name == CAFE else ()),
+    ]
+
+
+def load_atlas(asked: UserFile | str, space: str | None, resources: Path) -> Atlas:
+    """An atlas for voxel data, in that space where it has a file for it."""
+    if isinstance(asked, UserFile):
+        return _own_atlas(asked)
+    name = catalogue_name(asked)
+    if name in _FROM_TEMPLATEFLOW:
+        image, table = templateflow.schaefer_files(_FROM_TEMPLATEFLOW[name], space, resources)
+        return _atlas(name, _read_labels(table), image, (catalogue.citation("schaefer2018"),))
+
+    files = published_files(name, space)
+    citations = tuple(dict.fromkeys(catalogue.catalogue()[file].citation for file in files))
+    volume = read_volume(resources / files[0])
+    labels = read_text(resources / files[1]).splitlines()[::2]  # A line of colours follows each.
+    if name == CAFE:
+        from affectdyn.resources.cafe_atlas import build_cafe_atlas
+
+        parts = (read_volume(resources / file, several=True) for file in files[2:])
+        volume, labels = build_cafe_atlas(volume, labels, *parts)
+    table = _with_networks(pd.DataFrame({"index": range(1, len(labels) + 1), "label": labels}))
+    hindbrain = table["label"].str.match("Cerebellum|Brainstem|PAG")
+    elsewhere = pd.Series(np.where(hindbrain, "BrainstemCerebellum", "Subcortex"))
+    table["network_label"] = table["network_label"].fillna(elsewhere)
+    return Atlas(name, table, volume, citations)
+
+
+def atlas_of_series(files: ParcelFiles) -> Atlas:
+    """The atlas of XCP-D's series. Without its table, the series' own columns are all there is."""
+    if files.atlas_table:
+        return _atlas(files.atlas, _read_labels(files.atlas_table), files.atlas_image)
+    labels = read_table(files.series).columns
+    return _atlas(
+        files.atlas, pd.DataFrame({"index": range(1, len(labels) + 1), "label": labels}), None
+    )
+
+
+def _own_atlas(file: UserFile) -> Atlas:
+    path = file.verified()
+    name = Name.of(path).get("atlas") or re.sub("[^A-Za-z0-9]", "", file.stem)[:40] or "custom"
+    name = re.sub("[^A-Za-z0-9]", "", name)
+    for ending in (".tsv", ".csv"):
+        if (table := path.with_name(file.stem + ending)).is_file():
+            return _atlas(name, _read_labels(table), path)
+    values = _values(read_volume(path), path)
+    return _atlas(
+        name, pd.DataFrame({"index": values, "label": [f"parcel{v}" for v in values]}), path
+    )
+
+
+def _atlas(
+    name: str, table: pd.DataFrame, path: Path | None, citations: tuple[str, ...] = ()
+) -> Atlas:
+    image = read_volume(path) if path else None
+    if image and path and (unnamed := sorted(set(_values(image, path)) - set(table["index"]))):
+        raise InputError(
+            f"{path} holds the label(s) {listing(map(str, unnamed))}, which its table does not "
+            "list. Add a row for each, with its index and label."
+        )
+    return Atlas(name, _with_networks(table), image, citations)
+
+
+def _values(image: nib.Nifti1Image, path: Path) -> list[int]:
+    values = np.unique(image.get_fdata(dtype=np.float32))
+    whole = np.unique(values.round())
+    if (
+        np.abs(values - values.round()).max() > 0.1
+        or whole[0] < 0
+        or not 0 < whole[-1] <= MAX_LABEL
+    ):
+        raise InputError(
+            f"{path} is not an atlas. Its voxels must be whole numbers up to {MAX_LABEL:,}, one "
+            "for each parcel, and 0 elsewhere."
+        )
+    if len(whole) > MAX_PARCELS + 1:
+        raise InputError(f"{path} has {len(whole) - 1} parcels; the limit is {MAX_PARCELS}.")
+    return [int(value) for value in whole if value]
+
+
+def _read_labels(path: Path) -> pd.DataFrame:
+    table = read_table(path, expecting=_INDEX)
+    index_column, label_column = table.find(*_INDEX) or "", table.find(*_LABEL) or "label"
+    index, labels = table.numbers(index_column), table.text(label_column)
+    parcels = index != 0
+    wrong_index = index.duplicated() | (index % 1 != 0) | ~index.between(0, MAX_LABEL)
+    if wrong_index.any():
+        raise table.fault(
+            table.text(index_column)[wrong_index], "must be a whole number that no other row has"
+        )
+    if (wrong_label := parcels & (labels.isna() | labels.duplicated())).any():
+        raise table.fault(labels[wrong_label], "must be a name that no other parcel has")
+    if not 0 < parcels.sum() <= MAX_PARCELS:
+        raise InputError(f"{path} lists {parcels.sum()} parcels. Give 1 to {MAX_PARCELS}.")
+    others = table.cells.drop(columns=[index_column, label_column]).rename(columns=folded)
+    both = pd.DataFrame({"index": index.astype(int), "label": labels})
+    return both.join(others)[parcels].sort_values("index").reset_index(drop=True)
+
+
+def _with_networks(table: pd.DataFrame) -> pd.DataFrame:
+    for count, column in ((7, "network_label"), (17, "network_label_17network")):
+        networks = table["label"].str.extract(rf"^{count}Networks_[LR]H_([A-Za-z]+)")[0]
+        if column not in table and networks.notna().any():
+            table = table.assign(**{column: networks})
+    return table

@@ -1,0 +1,66 @@
+"""Sort analysed runs into cohorts, and refuse to pool those that were treated differently."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from affectdyn.analyses.base.interface import Analysis
+from affectdyn.analyses.base.jobs import Cohort
+from affectdyn.errors import InputError, listing
+from affectdyn.outputs.batch import Batch
+from affectdyn.outputs.models import SavedModel
+from affectdyn.outputs.records import Record
+from affectdyn.settings import Settings, by_content
+
+
+def form_cohorts(
+    analysis: Analysis,
+    records: Sequence[Record],
+    settings: Settings,
+    models: Sequence[SavedModel] = (),
+) -> list[Cohort]:
+    """One cohort for each task and repetition time among the analysis's usable runs."""
+    groups: dict[tuple[str, float], list[Record]] = defaultdict(list)
+    for record in records:
+        if (record.analysis, record.status) == (analysis.name, "ok"):
+            timed = analysis.by_repetition_time and record.repetition_time
+            groups[record.task, round(timed or 0, 3)].append(record)
+    cohorts = []
+    for (_, repetition_time), members in sorted(groups.items()):
+        _require_same_settings(analysis, members)
+        adopted = settings.adopt(members[0].settings, "the participant level")
+        sources = [f"bids::{file}" for record in members for file in record.files[:1]]
+        out = Batch(settings.output_dir, Sources=sources)
+        cohorts.append(Cohort(members, repetition_time or None, adopted, out, models))
+    return cohorts
+
+
+def _require_same_settings(analysis: Analysis, records: Sequence[Record]) -> None:
+    sources: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for record in records:
+        kind = {"input": record.input} if analysis.by_repetition_time else {}
+        for key, value in _flat(by_content(record.settings) | kind).items():
+            sources[key][json.dumps(value, sort_keys=True)].append(f"sub-{record.subject}")
+    differences = [
+        f"{key} is " + " but ".join(f"{value} for {listing(who)}" for value, who in values.items())
+        for key, values in sources.items()
+        if len(values) > 1
+    ]
+    if differences:
+        raise InputError(
+            f"The runs of task-{records[0].task} were analysed for {analysis.name} with different "
+            f"settings, and cannot be pooled: {'; '.join(differences)}. Run the participant level "
+            "again for all of them with one set."
+        )
+
+
+def _flat(settings: dict[str, Any]) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        flat |= (
+            {f"[{key}] {inner}": v for inner, v in value.items()}
+            if isinstance(value, dict)
+            else {key: value}
+        )
+    return flat

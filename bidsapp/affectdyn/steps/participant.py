@@ -1,0 +1,208 @@
+"""The participant level: check the command against the dataset, then plan its steps."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from math import prod
+from pathlib import Path
+
+from affectdyn import analyses
+from affectdyn.errors import InputError, Problems, Refusal, listing
+from affectdyn.extraction.scan import BASE_MB, DEFAULT_SERIES_BYTES
+from affectdyn.inputs.discovery import discover
+from affectdyn.inputs.images import open_image
+from affectdyn.inputs.index import find_derivatives
+from affectdyn.inputs.runs import Run
+from affectdyn.outputs.batch import Batch
+from affectdyn.outputs.manifests import Entry, dump_manifest, participant_manifest, read_manifest
+from affectdyn.outputs.models import SavedModel, keep_copy, load_model
+from affectdyn.outputs.records import load_records, record_file, record_files
+from affectdyn.resources import atlases, download
+from affectdyn.settings import Settings
+from affectdyn.steps.cohorts import form_cohorts
+from affectdyn.steps.pages import defaults_for, participant_report_step
+from affectdyn.steps.run import Assignment, RunWork
+from affectdyn.steps.step import Outcome, Plan, Step, fingerprint
+
+
+def load_models(settings: Settings) -> list[SavedModel]:
+    problems, models = Problems(), {}
+    for path in settings.model:
+        with problems.gather():
+            model = load_model(path)
+            if model.card.analysis not in (settings.analyses or analyses.NAMES):
+                raise InputError(
+                    f"--model {path} is for the analysis {model.card.analysis!r}, which this "
+                    "command does not run. Add it to --analyses, or leave the model out."
+                )
+            models[model.label] = model
+    problems.refuse_if_any()
+    return list(models.values())
+
+
+def assign(settings: Settings) -> tuple[list[Run], list[Assignment]]:
+    """Find the runs, and give each analysis its settings, with those of its models taken over."""
+    problems, models = Problems(), []
+    with problems.gather():
+        models = load_models(settings)
+    with problems.gather():
+        in_models = (model.card.settings.get("atlas") for model in models)
+        atlas = settings.atlas or next((one for one in in_models if isinstance(one, str)), None)
+        runs = discover(settings.model_copy(update={"atlas": atlas}))
+    problems.refuse_if_any()
+
+    if given := next((run.parcels for run in runs if run.parcels), None):
+        settings = settings.model_copy(update={"atlas": given.atlas})
+    elif isinstance(settings.atlas, str):
+        settings = settings.model_copy(update={"atlas": atlases.catalogue_name(settings.atlas)})
+    assignments = []
+    for name in (
+        *(settings.analyses or analyses.NAMES),
+        *[analyses.PARCELS] * bool(settings.atlas),
+    ):
+        own, adopted = tuple(model for model in models if model.card.analysis == name), settings
+        with problems.gather():
+            for model in own:
+                adopted = adopted.adopt(model.card.settings, f"the model in {model.folder}")
+        assignments.append(Assignment(name, adopted, own))
+    problems.refuse_if_any()
+    return runs, assignments
+
+
+def _check(runs: Sequence[Run], assignments: Sequence[Assignment], settings: Settings) -> list[str]:
+    """Refuse what cannot work, fetch what is needed, and return a note for each analysis skipped."""
+    problems, notes = Problems(), []
+    able = {one.name: [run for run in runs if not one.obstacle(run)] for one in assignments}
+    active = [one for one in assignments if able[one.name]]
+    obstacles: dict[str, list[str]] = defaultdict(list)
+    for one in assignments:
+        if not able[one.name]:
+            reason = one.obstacle(next((run for run in runs if not run.absent), runs[0])) or ""
+            if one.name in settings.analyses or one.models or not active:
+                obstacles[reason].append(one.name)
+            else:
+                notes.append(f"Skipped {one.name}. {reason}")
+    if not active and not settings.analyses and runs[0].absent:
+        needs = [
+            f"{listing(names)}: {why}" for why, names in obstacles.items() if why != runs[0].absent
+        ]
+        raise Refusal(
+            " ".join(["No analysis can run.", runs[0].absent, *(f"For {need}" for need in needs)])
+        )
+    problems.add(*(f"No run allows {listing(names)}. {why}" for why, names in obstacles.items()))
+
+    published = []
+    for one in active:
+        with problems.gather():
+            published += analyses.load(one.name).published_files(able[one.name], one.settings)
+    missing = set()
+    try:
+        download.ensure(published, settings.resources)
+    except InputError as error:
+        problems.add(str(error))
+        missing = set(published)
+    for one in active:
+        analysis = analyses.load(one.name)
+        with problems.gather():
+            if missing.isdisjoint(analysis.published_files(able[one.name], one.settings)):
+                analysis.check(able[one.name], one.settings, one.models)
+    problems.refuse_if_any()
+    return notes
+
+
+def plan_participants(settings: Settings) -> Plan:
+    """Raises `Refusal` with all that is wrong. Writes nothing but missing published files."""
+    runs, assignments = assign(settings)
+    notes = _check(runs, assignments, settings)
+    preprocessed = find_derivatives(settings.bids_dir, settings.derivatives)
+    by_subject = defaultdict(list)
+    for run in runs:
+        by_subject[run.subject].append(run)
+
+    steps = []
+    for subject, own in by_subject.items():
+        run_steps = [_run_step(run, assignments, settings, preprocessed) for run in own]
+        planned = {record_file(settings.output_dir, run.name) for run in own}
+        earlier = [
+            file for file in record_files(settings.output_dir, subject) if file not in planned
+        ]
+        pooled = Step(
+            f"sub-{subject}_pooled",
+            f"sub-{subject}, runs pooled",
+            partial(pool_participant, own, assignments, settings),
+            fingerprint(
+                [(one.name, [model.label for model in one.models]) for one in assignments],
+                [step.fingerprint for step in run_steps],
+                files=earlier,
+            ),
+            after=tuple(step.name for step in run_steps),
+            memory_gb=max(step.memory_gb for step in run_steps),
+        )
+        steps += [*run_steps, pooled]
+        steps.append(
+            participant_report_step(subject, settings, (*pooled.after, pooled.name), earlier)
+        )
+    return Plan(steps, list(by_subject), preprocessed, notes)
+
+
+def _run_step(
+    run: Run, assignments: Sequence[Assignment], settings: Settings, preprocessed: Path
+) -> Step:
+    depends_on = []
+    for one in assignments:
+        analysis = analyses.load(one.name)
+        models = [model.label for model in one.models if analysis.applies_models_to_runs]
+        depends_on.append((one.name, one.obstacle(run) or analysis.recorded(one.settings), models))
+    sidecars = [run.confounds.with_suffix(".json")] if run.confounds else []
+    work = RunWork(run, assignments, settings, preprocessed)
+    return Step(
+        str(run.name.acquisition),
+        str(run.name),
+        work,
+        fingerprint(run, depends_on, files=run.files() + sidecars),
+        memory_gb=_memory_gb(run),
+        on_crash=work.crashed,
+    )
+
+
+def _memory_gb(run: Run) -> float:
+    """Voxel series cover about two fifths of the grid between them."""
+    try:
+        series = 4 * 0.4 * prod(map(int, open_image(run.bold).shape)) if run.bold else 0
+    except InputError:
+        series = 0
+    return BASE_MB / 1000 + min(series, DEFAULT_SERIES_BYTES) / 1e9
+
+
+def pool_participant(
+    runs: Sequence[Run], assignments: Sequence[Assignment], settings: Settings
+) -> Outcome:
+    """Each analysis's summary of one participant, over all their runs in the derivatives."""
+    root, subject, outcome = settings.output_dir, runs[0].subject, Outcome()
+    records = load_records(root, subject)
+    manifest = read_manifest(root / participant_manifest(subject))
+    for one in assignments:
+        analysis = analyses.load(one.name)
+        if not one.models and not any(
+            r.analysis == one.name and r.status != "skipped" for r in records
+        ):
+            continue
+        models = [keep_copy(model, root) for model in one.models]
+        batch, entry = Batch(root), Entry(models=[model.label for model in models])
+        try:
+            cohorts = form_cohorts(analysis, records, defaults_for(settings), models)
+        except InputError as error:
+            cohorts, entry.failures = [], [str(error)]
+        for cohort in cohorts:
+            cohort.inputs = runs
+            with cohort.guarded():
+                analysis.summarise_participant(cohort)
+            batch.contents |= cohort.out.contents
+            entry.failures += filter(None, [cohort.failure])
+        outcome.files |= batch.commit(replacing=manifest.get(one.name, Entry()).files)
+        outcome.failures += entry.failures
+        manifest[one.name] = entry.model_copy(update={"files": list(batch.contents)})
+    batch = Batch(root)
+    batch.json(participant_manifest(subject), dump_manifest(manifest))
+    outcome.files |= batch.commit()
+    return outcome

@@ -1,0 +1,217 @@
+"""One run through all its analyses, with one pass over its image."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from affectdyn import __version__, analyses
+from affectdyn.analyses.base.interface import RunSteps
+from affectdyn.analyses.base.jobs import RunJob
+from affectdyn.errors import InputError, LeftOut, explain
+from affectdyn.extraction.probes import Probe, run_pass
+from affectdyn.extraction.scan import Scan
+from affectdyn.inputs.names import Name
+from affectdyn.inputs.runs import Run
+from affectdyn.outputs.batch import Batch, Columns, remove
+from affectdyn.outputs.dataset import source_uris
+from affectdyn.outputs.manifests import group_manifest, read_manifest
+from affectdyn.outputs.models import SavedModel
+from affectdyn.outputs.records import (
+    CENSORING,
+    Record,
+    Status,
+    read_records,
+    record_file,
+    run_file,
+    write_records,
+)
+from affectdyn.settings import Settings
+from affectdyn.steps.step import Outcome, stamp
+
+_CENSORING_COLUMNS: Columns = {
+    "time": ("When the volume was acquired, from the start of the scan.", "s"),
+    "framewise_displacement": ("Head movement since the volume before.", "mm"),
+    "censored": "1 where the volume is left out of every analysis.",
+    "reason": "dummy, motion, dvars, or outlier (flagged by XCP-D).",
+}
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """An analysis, with the settings and models that this command gives it."""
+
+    name: str
+    settings: Settings
+    models: tuple[SavedModel, ...] = ()
+
+    def obstacle(self, run: Run) -> str | None:
+        analysis = analyses.load(self.name)
+        tasks = self.settings.options(analysis.options).tasks
+        if tasks and run.task not in tasks:
+            return f"The settings keep it to the task(s) {', '.join(tasks)}."
+        return analysis.obstacle(run, self.settings)
+
+
+class RunWork:
+    """Analyse a run, and replace whatever earlier commands wrote of it in these analyses."""
+
+    def __init__(
+        self, run: Run, assignments: Sequence[Assignment], settings: Settings, preprocessed: Path
+    ) -> None:
+        self.run, self.assignments, self.settings = run, assignments, settings
+        self._sources = source_uris(run.files(), settings.bids_dir, preprocessed)
+
+    def __call__(self) -> Outcome:
+        self._begin()
+        open_scan = cache(self._open_scan)
+        waiting: dict[str, RunSteps] = {}
+        probes: list[Probe] = []
+        for assignment in self._active:
+            name = assignment.name
+            with self._recording_failure(name):
+                job = RunJob(
+                    self.run, assignment.settings, assignment.models, self._batch(name), open_scan
+                )
+                steps = analyses.load(name).analyse_run(job)
+                probes += self._advance(name, steps)
+                if name not in self._verdicts:
+                    waiting[name] = steps
+        pass_error = None
+        try:
+            if probes:
+                run_pass(open_scan(), probes)
+        except Exception as error:
+            pass_error = InputError(explain(error, str(self.run.name)))
+        del probes
+        for name, steps in waiting.items():
+            with self._recording_failure(name):
+                self._advance(name, steps, pass_error)
+        return self._commit()
+
+    def crashed(self, cause: str) -> None:
+        self._begin()
+        for assignment in self._active:
+            self._verdicts[assignment.name] = ("failed", cause, {})
+        self._commit()
+
+    def _begin(self) -> None:
+        self._scan: Scan | None = None
+        self._batches: dict[str, Batch] = {}
+        self._verdicts: dict[str, tuple[Status, str | None, dict[str, Any]]] = {}
+        self._active = []
+        for assignment in self.assignments:
+            if obstacle := assignment.obstacle(self.run):
+                self._verdicts[assignment.name] = ("skipped", obstacle, {})
+            else:
+                self._active.append(assignment)
+
+    def _open_scan(self) -> Scan:
+        self._scan = Scan(self.run, self.settings)
+        return self._scan
+
+    def _batch(self, name: str) -> Batch:
+        timing = {"RepetitionTime": self.run.repetition_time, "StartTime": self.run.start_time}
+        known = {key: value for key, value in timing.items() if value is not None}
+        return self._batches.setdefault(
+            name, Batch(self.settings.output_dir, Sources=self._sources, **known)
+        )
+
+    def _advance(
+        self, name: str, steps: RunSteps, error: Exception | None = None
+    ) -> Sequence[Probe]:
+        """Run an analysis up to its request for probes, or to its end."""
+        try:
+            return steps.throw(error) if error else next(steps)
+        except StopIteration as finished:
+            self._verdicts[name] = ("ok", None, finished.value or {})
+            return ()
+
+    @contextmanager
+    def _recording_failure(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            status: Status = "left_out" if isinstance(error, LeftOut) else "failed"
+            self._verdicts[name] = (status, explain(error, f"{self.run.name}, {name}"), {})
+            self._batches.pop(name, None)
+
+    def _record(self, assignment: Assignment) -> Record:
+        run, scan, name = self.run, self._scan, assignment.name
+        status, reason, details = self._verdicts[name]
+        return Record(
+            analysis=name,
+            source=str(run.name),
+            status=status,
+            reason=reason,
+            version=__version__,
+            input="voxels" if run.bold else "parcels" if run.parcels else "events",
+            repetition_time=run.repetition_time,
+            start_time=run.start_time,
+            volumes=scan.n_volumes if scan else None,
+            kept_volumes=int(scan.kept.sum()) if scan else None,
+            mean_fd=scan.mean_displacement if scan else None,
+            settings={}
+            if status == "skipped"
+            else analyses.load(name).recorded(assignment.settings),
+            details=details,
+            files=tuple(self._batches[name].contents) if name in self._batches else (),
+        )
+
+    def _commit(self) -> Outcome:
+        root = self.settings.output_dir
+        file = record_file(root, self.run.name)
+        if self._scan:
+            for batch in self._batches.values():
+                batch.table(
+                    run_file(self.run.name, CENSORING),
+                    self._scan.censoring_table(),
+                    "Which volumes were censored.",
+                    _CENSORING_COLUMNS,
+                )
+        try:
+            before = {record.analysis: record for record in read_records(file)}
+        except InputError:
+            before = {}
+        # A command that skips an analysis says nothing against what an earlier one found.
+        new = {
+            record.analysis: record
+            for record in map(self._record, self.assignments)
+            if record.status != "skipped" or before.get(record.analysis, record).status == "skipped"
+        }
+        replaced = [before[name] for name in new if name in before and before[name].files]
+        if replaced:  # Until all is written, no record may vouch for these files.
+            interrupted = {
+                "status": "failed",
+                "reason": "It was interrupted. Run the command again.",
+            }
+            write_records(
+                file,
+                list(
+                    (
+                        before | {r.analysis: r.model_copy(update=interrupted) for r in replaced}
+                    ).values()
+                ),
+            )
+        outcome = Outcome()
+        for batch in self._batches.values():
+            outcome.files |= batch.commit()
+        current = list((before | new).values())
+        stale = {
+            name for record in replaced for name in (*record.files, *self._written_by_group(record))
+        }
+        remove(root, stale - {name for record in current for name in record.files})
+        write_records(file, current)
+        outcome.files[file.relative_to(root).as_posix()] = stamp(file)
+        outcome.failures = list(
+            dict.fromkeys(r.reason or "" for r in new.values() if r.status == "failed")
+        )
+        return outcome
+
+    def _written_by_group(self, record: Record) -> list[str]:
+        manifest = read_manifest(self.settings.output_dir / group_manifest(record.analysis))
+        entry = manifest.get(record.task)
+        names = entry.files if entry else ()
+        return [name for name in names if Name.of(name).acquisition == record.name.acquisition]

@@ -1,0 +1,7 @@
+"""nipype wiring, and nothing else."""
+
+import os
+
+# nipype calls a telemetry server unless these are set before it is imported.
+os.environ["NIPYPE_NO_ET"] = "1"
+os.environ["NO_ET"] = "1"

@@ -1,0 +1,156 @@
+"""Wire a plan's steps into a nipype workflow, and run it."""
+
+import gc
+import hashlib
+import logging
+import re
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+from nipype import Node, Workflow
+from nipype.pipeline import plugins
+
+from affectdyn.errors import InputError, suggestion
+from affectdyn.inputs.text import read_text
+from affectdyn.settings import Settings
+from affectdyn.steps.step import Step
+from affectdyn.workflows.nodes import Payload, Receipt, RunStep
+from affectdyn.workflows.plugin import SeparateWorkers
+
+DIED = (
+    "Its process died, which usually means that the system killed it for want of memory, or that "
+    "the work folder is full. Lower --nprocs or --mem-mb, or free some space, and run again."
+)
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Tally:
+    done: int = 0
+    reused: int = 0
+    failures: list[str] = field(default_factory=list)
+
+
+def read_plugin(path: Path) -> tuple[str, dict[str, Any]]:
+    """A nipype plugin and its arguments, from a YAML file as fMRIPrep takes it."""
+    try:
+        content = yaml.safe_load(read_text(path))
+        name, arguments = str(content["plugin"]), dict(content.get("plugin_args") or {})
+    except (yaml.YAMLError, KeyError, TypeError, ValueError):
+        raise InputError(
+            f"{path} must be YAML with `plugin: NAME`, and may have `plugin_args:`."
+        ) from None
+    known = [word.removesuffix("Plugin") for word in dir(plugins) if word.endswith("Plugin")]
+    if name not in known:
+        raise InputError(f"{path}: nipype has no plugin {name!r}. {suggestion(name, known)}")
+    return name, arguments
+
+
+def _node_name(step_name: str) -> str:
+    return re.sub(r"[^\w-]", "-", step_name)
+
+
+def build_workflow(steps: list[Step], level: str, settings: Settings, logs: Path) -> Workflow:
+    # One work folder may serve several output folders.
+    place = hashlib.sha256(bytes(settings.output_dir.resolve())).hexdigest()[:8]
+    workflow = Workflow(f"{level}_{place}", base_dir=str(settings.work))
+    workflow.config["execution"] = {
+        "crashdump_dir": str(logs),
+        "crashfile_format": "txt",
+        "create_report": False,
+        "poll_sleep_duration": 2 if settings.use_plugin else 0.03,
+        "remove_unnecessary_outputs": False,
+        "stop_on_first_crash": settings.stop_on_first_crash,
+    }
+    nodes: dict[str, Node] = {}
+    connections = []
+    for step in steps:
+        interface = RunStep(
+            len(step.after),
+            fingerprint=step.fingerprint,
+            payload=Payload(step),
+            command=logs.name,
+            threads=settings.omp_nthreads,
+            stop_on_failure=settings.stop_on_first_crash,
+        )
+        cores = max(step.cores, settings.omp_nthreads)
+        nodes[step.name] = Node(
+            interface, _node_name(step.name), mem_gb=step.memory_gb, n_procs=cores
+        )
+        connections += [
+            (nodes[before], nodes[step.name], [("digest", f"before{at}")])
+            for at, before in enumerate(step.after)
+        ]
+    workflow.add_nodes(list(nodes.values()))
+    workflow.connect(connections)
+    return workflow
+
+
+class _Watcher:
+    """Logs each step as it ends, and keeps the tally."""
+
+    def __init__(self, steps: list[Step], folder: Path, command: str) -> None:
+        self.waiting = {_node_name(step.name): step for step in steps}
+        self.tally, self.died = Tally(), list[Step]()
+        self._total, self._folder, self._command = len(steps), folder, command
+
+    def __call__(self, node: Node, status: str) -> None:
+        if node.name not in self.waiting:
+            return
+        if status == "start":
+            log.debug("Started %s", self.waiting[node.name].title)
+            return
+        step, receipt = self.waiting.pop(node.name), Receipt.read(self._folder / node.name)
+        if receipt is None or (status == "exception" and not receipt.failures):
+            self.died.append(step)
+            failures, verdict = [DIED], "failed"
+        elif receipt.command != self._command:
+            self.tally.reused += 1
+            failures, verdict = [], "up to date"
+        else:
+            failures = receipt.failures
+            self.tally.done += not failures
+            verdict = "failed" if failures else f"done in {receipt.seconds:.1f} s"
+        self.tally.failures += [f"{step.title}: {failure}" for failure in failures]
+        log.info(
+            "[%d/%d] %s: %s", self._total - len(self.waiting), self._total, step.title, verdict
+        )
+
+
+def run_steps(steps: list[Step], level: str, settings: Settings, logs: Path) -> Tally:
+    """Do whatever is not up to date. A step that fails stops no other, unless asked to."""
+    workflow = build_workflow(steps, level, settings, logs)
+    folder = settings.work / workflow.name
+    for step in steps:
+        receipt = Receipt.read(folder / _node_name(step.name))
+        if not (receipt and receipt.holds(settings.output_dir)):
+            shutil.rmtree(folder / _node_name(step.name), ignore_errors=True)
+
+    watcher = _Watcher(steps, folder, logs.name)
+    name, arguments = read_plugin(settings.use_plugin) if settings.use_plugin else ("", {})
+    arguments["status_callback"] = watcher
+    plugin: Any = name or ("Linear" if settings.nprocs == 1 else "MultiProc")
+    if plugin == "MultiProc":
+        memory = {"memory_gb": settings.mem_mb / 1000} if settings.mem_mb else {}
+        plugin = SeparateWorkers(
+            {"n_procs": settings.nprocs, "raise_insufficient": False, **memory, **arguments}
+        )
+    gc.freeze()  # nipype collects garbage each time that it polls.
+    try:
+        workflow.run(plugin, arguments)
+    except Exception:
+        if not watcher.tally.failures:
+            raise
+    finally:
+        gc.unfreeze()
+    for step in watcher.died:
+        if step.on_crash:
+            step.on_crash(DIED)
+    if watcher.died and not settings.stop_on_first_crash:
+        # nipype drops what follows a dead node, but the reports must still tell of it.
+        for step in watcher.waiting.values():
+            watcher.tally.failures += step.work().failures
+    return watcher.tally

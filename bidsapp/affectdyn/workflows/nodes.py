@@ -1,0 +1,97 @@
+"""A step as a nipype node, and the receipt that it leaves in its folder.
+
+nipype's own hash sees only a file's size and time, and neither code nor outputs. So a node is
+hashed by its step's fingerprint and by what the steps before it wrote, and its receipt is checked
+against the output folder before its cache is trusted.
+"""
+
+import hashlib
+import json
+import pickle
+import time
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from nipype.interfaces.base import DynamicTraitedSpec, SimpleInterface, TraitedSpec, traits
+from nipype.interfaces.io import add_traits
+from threadpoolctl import threadpool_limits
+
+from affectdyn.errors import explain
+from affectdyn.outputs.batch import write_atomically
+from affectdyn.steps.step import Outcome, Step
+
+RECEIPT = "receipt.json"
+
+
+@dataclass(frozen=True)
+class Receipt:
+    files: dict[str, str]
+    failures: list[str]
+    command: str
+    """Which command did the work."""
+    seconds: float
+
+    @classmethod
+    def read(cls, folder: Path) -> Self | None:
+        try:
+            return cls(**json.loads((folder / RECEIPT).read_text()))
+        except (OSError, ValueError, TypeError):
+            return None
+
+    def holds(self, root: Path) -> bool:
+        """Whether the step succeeded, and all that it wrote is still as it wrote it."""
+        return not self.failures and all(
+            (root / name).is_file()
+            and hashlib.sha256((root / name).read_bytes()).hexdigest() == digest
+            for name, digest in self.files.items()
+        )
+
+
+class StepInputs(DynamicTraitedSpec):
+    fingerprint = traits.Str(mandatory=True)
+    payload = traits.Any(nohash=True)
+    command = traits.Str(nohash=True)
+    threads = traits.Int(nohash=True)
+    stop_on_failure = traits.Bool(nohash=True)
+
+
+class StepOutputs(TraitedSpec):
+    digest = traits.Str()
+
+
+class Payload:
+    """A step in pickled form, which nipype's many copies and printouts of a node leave alone."""
+
+    def __init__(self, step: Step) -> None:
+        self.title, self.work = step.title, pickle.dumps(step.work)
+
+
+class RunStep(SimpleInterface):
+    """Do a step's work. A failure is a result, so that the reports after it can tell of it."""
+
+    input_spec = StepInputs
+    output_spec = StepOutputs
+
+    def __init__(self, n_before: int = 0, **inputs: Any) -> None:
+        super().__init__(**inputs)
+        add_traits(self.inputs, [f"before{at}" for at in range(n_before)])
+
+    def _run_interface(self, runtime: Any) -> Any:
+        began = time.monotonic()
+        try:
+            work = pickle.loads(self.inputs.payload.work)
+            with threadpool_limits(self.inputs.threads):
+                outcome = work()
+        except Exception as error:
+            outcome = Outcome(failures=[explain(error, self.inputs.payload.title)])
+        receipt = Receipt(
+            outcome.files, outcome.failures, self.inputs.command, time.monotonic() - began
+        )
+        write_atomically(Path(runtime.cwd, RECEIPT), json.dumps(asdict(receipt)).encode())
+        if outcome.failures and self.inputs.stop_on_failure:
+            raise RuntimeError(outcome.failures[0])
+        self._results["digest"] = hashlib.sha256(
+            json.dumps(asdict(outcome), sort_keys=True).encode()
+        ).hexdigest()
+        return runtime

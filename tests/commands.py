@@ -1,0 +1,63 @@
+"""Run affectdyn as a user does, and read what it wrote."""
+
+import io
+import json
+import os
+import subprocess
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from affectdyn.cli.app import main
+
+
+class Ran(NamedTuple):
+    status: int
+    text: str
+    """All that the user saw."""
+
+
+def affectdyn(*words, expect=0):
+    """Run the command in this process, on one core unless told otherwise."""
+    words = [str(word) for word in words]
+    seen = io.StringIO()
+    with redirect_stdout(seen), redirect_stderr(seen):
+        status = main(words if "--nprocs" in words else [*words, "--nprocs", "1"])
+    crashes = [file.read_text() for file in Path(words[1]).glob("logs/*/crash.txt")]
+    assert status == expect, "\n".join([seen.getvalue(), *crashes])
+    assert "Traceback" not in seen.getvalue()
+    return Ran(status, seen.getvalue())
+
+
+def read_tsv(path):
+    return pd.read_csv(path, sep="\t", na_values="n/a", keep_default_na=False)
+
+
+def results(out, analysis):
+    """An analysis's rows of group/results.tsv, by measure and term."""
+    table = read_tsv(out / "group" / "results.tsv").astype({"term": str})
+    return table[table["analysis"] == analysis].set_index(["measure", "term"]).sort_index()
+
+
+def contents(out):
+    """The bytes of every derivative, leaving out logs and the work folder."""
+    files = (file for file in sorted(out.rglob("*")) if file.is_file())
+    named = {file.relative_to(out).as_posix(): file for file in files}
+    return {
+        name: file.read_bytes()
+        for name, file in named.items()
+        if not name.startswith(("logs/", ".work/"))
+    }
+
+
+def validator_errors(dataset):
+    """What the BIDS validator finds wrong with a dataset, warnings apart."""
+    command = [Path(sys.executable).with_name("bids-validator-deno"), dataset, "--format", "json"]
+    ran = subprocess.run(
+        command, capture_output=True, text=True, env=os.environ | {"DENO_NO_UPDATE_CHECK": "1"}
+    )
+    issues = json.loads(ran.stdout)["issues"]["issues"]
+    return [issue for issue in issues if issue["severity"] == "error"]
