@@ -40,7 +40,7 @@ def main():
     start = time.process_time()
     gram, shifts = gram_matrix(brain), Shifts.of(size.volumes, 2.0, 35)
     for outcome in outcomes.T:
-        predict(gram, outcome, Scheme.at(2.0), shifts).lag_curve(35)
+        predict(gram, outcome, Scheme.at(2.0), shifts)
     everything = time.process_time() - start
     peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 

@@ -105,6 +105,19 @@ def cluster_test(
     return MapTest(flips.mean, flips.t, score, _corrected(score, null), null)
 
 
+def max_t_test(
+    maps: ArrayLike,
+    *,
+    units: ArrayLike | None = None,
+    permutations: int = 5000,
+    rng: np.random.Generator,
+) -> MapTest:
+    """Test each column's t against the largest, for features without neighbours (parcels)."""
+    flips = _Flips(maps, np.ones((np.shape(maps)[1], 1, 1), dtype=bool), units)
+    null = np.array([np.abs(t).max() for t in flips.null_t(permutations, rng)])
+    return MapTest(flips.mean, flips.t, flips.t, _corrected(flips.t, null), null)
+
+
 def forming_threshold(p: float, n_participants: int) -> float:
     """The t whose two-sided uncorrected p is `p`."""
     if not 0 < p < 1:
@@ -165,7 +178,7 @@ def mean_test(
         np.array(numbers.sum() / np.sqrt(len(numbers) * numbers @ numbers)), len(codes)
     )
     # A flip keeps the sum of squares, so the sum orders the flips as t does.
-    null = _signs(len(sums), permutations, rng, mirrored=two_sided) @ sums
+    null = sign_flips(len(sums), permutations, rng, mirrored=two_sided) @ sums
     p = resampled_p(abs(sums.sum()), np.abs(null)) if two_sided else resampled_p(sums.sum(), null)
     return float(t), p
 
@@ -198,7 +211,7 @@ class _Flips:
         self.t = _t_of_cosine(self._sums.sum(axis=0), self.n)
 
     def null_t(self, permutations: int, rng: np.random.Generator) -> Iterator[NDArray]:
-        signs = _signs(len(self._sums), permutations, rng, mirrored=True)
+        signs = sign_flips(len(self._sums), permutations, rng, mirrored=True)
         batch = max(1, _BATCH_VALUES // self._sums.shape[1])
         for start in range(0, len(signs), batch):
             for cosines in signs[start : start + batch] @ self._sums:
@@ -210,8 +223,13 @@ def _t_of_cosine(cosine: NDArray, n: int) -> NDArray:
     return cosine * np.sqrt((n - 1) / np.maximum(1 - cosine * cosine, (n - 1) / _LARGEST_T**2))
 
 
-def _signs(n_units: int, permutations: int, rng: np.random.Generator, *, mirrored: bool) -> NDArray:
-    """Random flips, or every flip but the identity. A mirrored test sees no overall sign."""
+def sign_flips(
+    n_units: int, permutations: int, rng: np.random.Generator, *, mirrored: bool
+) -> NDArray:
+    """(flips, units) of ±1: random, or every flip but the identity where they are few enough.
+
+    `mirrored` says that flipping everyone changes nothing, which halves the distinct flips.
+    """
     n_distinct = 2 ** (n_units - mirrored)
     if n_distinct - 1 > permutations:
         return rng.choice([-1.0, 1.0], (permutations, n_units))

@@ -10,6 +10,7 @@ meet, which err on the safe side.
 """
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +30,10 @@ class Scheme:
     gap: int
     train_size: int
     penalty: float | None = None
+
+    @property
+    def alpha(self) -> float | Literal["auto"]:
+        return "auto" if self.penalty is None else self.penalty
 
     @classmethod
     def at(
@@ -105,11 +110,6 @@ class Prediction:
         """Small shifts count too: leaving them out would make the test too liberal."""
         return resampled_p(self.r[0], self.r_joined[self.shifts.even][1:])
 
-    def lag_curve(self, most_lag: int) -> tuple[NDArray, NDArray]:
-        """Lags in volumes, and r. At a negative lag the brain follows the physiology."""
-        lags = np.arange(-most_lag, most_lag + 1)
-        return lags, self.r[np.searchsorted(self.shifts.volumes, -lags % len(self.outcomes))]
-
 
 def standardised(series: NDArray) -> NDArray:
     """Without its linear trend, in standard deviations. All NaN if nothing else varies."""
@@ -143,7 +143,7 @@ def predict(gram: NDArray, outcome: NDArray, scheme: Scheme, shifts: Shifts) -> 
         gram[np.ix_(used, used)],
         both[used],
         splitter.split(used),
-        alpha="auto" if scheme.penalty is None else scheme.penalty,
+        alpha=scheme.alpha,
         gap=scheme.gap,
     )
     r, n = correlations(predicted, both), len(shifts.volumes)

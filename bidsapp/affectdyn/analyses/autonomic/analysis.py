@@ -1,0 +1,116 @@
+"""The autonomic analysis, as the workflows see it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from affectdyn.analyses.autonomic import maps, regions
+from affectdyn.analyses.autonomic.channels import NoChannel, find_channels, without_eye_tracking
+from affectdyn.analyses.autonomic.features import uses_parcels
+from affectdyn.analyses.autonomic.options import AutonomicOptions
+from affectdyn.analyses.base.checks import needs_voxels, require_confounds
+from affectdyn.analyses.base.interface import Analysis, RunSteps
+from affectdyn.analyses.base.jobs import Cohort, RunJob, Study
+from affectdyn.errors import InputError, Problems
+from affectdyn.inputs.runs import Run
+from affectdyn.outputs.models import SavedModel
+from affectdyn.outputs.records import Record
+from affectdyn.reports.parts import Chapter
+from affectdyn.resources import atlases
+from affectdyn.resources.catalogue import collection
+from affectdyn.settings import Settings
+
+
+class Autonomic(Analysis):
+    name = "autonomic"
+    title = "Heart rate and skin conductance"
+    options = AutonomicOptions
+    uses = (*Analysis.uses, "atlas")
+    group_reads_input = True
+    group_uses_all_cores = True
+
+    def obstacle(self, run: Run, settings: Settings) -> str | None:
+        options = settings.options(AutonomicOptions)
+        if reason := needs_voxels(run) if options.features == "voxels" else run.absent:
+            return reason
+        if not (physio := without_eye_tracking(run.physio)):
+            return (
+                "It needs a *_physio.tsv.gz in the raw dataset, with a pulse wave, ECG or skin "
+                "conductance." + " Eye-tracking files are passed over." * bool(run.physio)
+            )
+        try:
+            find_channels(physio, options)
+        except NoChannel as error:
+            return str(error)
+        except InputError:
+            pass  # A fault, which the run reports as its failure.
+        return None
+
+    def published_files(self, runs: Sequence[Run], settings: Settings) -> list[str]:
+        options = settings.options(AutonomicOptions)
+        spaces = {run.space for run in runs if run.bold}
+        if options.features == "parcels":
+            asked = settings.atlas or atlases.DEFAULT
+            return [file for space in spaces for file in atlases.published_files(asked, space)]
+        return collection(maps.COLLECTION) if spaces and maps.wants_published(options) else []
+
+    def check(self, runs: Sequence[Run], settings: Settings, models: Sequence[SavedModel]) -> None:
+        options, problems, faults = settings.options(AutonomicOptions), Problems(), Problems()
+        with problems.gather():
+            require_confounds(runs, self.strategy(settings), settings)
+        for run in runs:
+            with faults.gather():
+                find_channels(without_eye_tracking(run.physio), options)
+        named = [fault for fault in faults.found if fault.startswith("[autonomic]")]
+        if len(named) == len(runs):
+            problems.add(*named[:1])
+        if options.maps and not all(uses_parcels(run, options) for run in runs):
+            with problems.gather():
+                maps.fixed_maps(settings)
+        for model in models:
+            with problems.gather():
+                maps.model_maps(model)
+        problems.refuse_if_any()
+
+    def analyse_run(self, job: RunJob) -> RunSteps:
+        from affectdyn.analyses.autonomic.participant import RunAnalysis
+
+        return RunAnalysis(job, self.strategy(job.settings)).steps()
+
+    def published_group_files(self, records: Sequence[Record], settings: Settings) -> list[str]:
+        options = settings.options(AutonomicOptions)
+        if records[0].input == "parcels":
+            return []
+        if options.features != "parcels":
+            return regions.published_files(options)
+        asked, spaces = settings.atlas or atlases.DEFAULT, {r.name.get("space") for r in records}
+        return [file for space in spaces for file in atlases.published_files(asked, space)]
+
+    def check_group(self, study: Study) -> None:
+        problems = Problems()
+        for cohort in study.cohorts:
+            if cohort.records[0].details["features"] == "voxels":
+                options = cohort.settings.options(AutonomicOptions)
+                for asked in (options.masks, options.regions):
+                    with problems.gather():
+                        regions.load_masks(asked, cohort.settings)
+                with problems.gather():
+                    regions.load_networks(cohort.settings)
+        problems.refuse_if_any()
+
+    def analyse_cohort(self, cohort: Cohort) -> None:
+        from affectdyn.analyses.autonomic.group import GroupLevel
+
+        GroupLevel(cohort, self.strategy(cohort.settings)).run()
+
+    def participant_chapter(self, cohort: Cohort) -> Chapter:
+        from affectdyn.analyses.autonomic.participant_report import participant_chapter
+
+        return participant_chapter(cohort, self.strategy(cohort.settings))
+
+    def group_chapter(self, folder: Path, settings: Settings) -> Chapter:
+        from affectdyn.analyses.autonomic.group_report import GroupChapter
+
+        return GroupChapter(folder, settings, self.strategy(settings)).chapter
+
+
+ANALYSIS = Autonomic()

@@ -1,0 +1,192 @@
+"""The group level of one cohort."""
+
+import numpy as np
+import pandas as pd
+
+from affectdyn.analyses.autonomic import files, maps, summaries
+from affectdyn.analyses.autonomic.accuracy import BRAIN, OTHERS
+from affectdyn.analyses.autonomic.features import Features, open_features
+from affectdyn.analyses.autonomic.inference import MIN_SHIFT_UNITS, LeaveOneOut, Tally
+from affectdyn.analyses.autonomic.options import HEART, MEASURES, WORDS
+from affectdyn.analyses.autonomic.patterns import Patterns
+from affectdyn.analyses.autonomic.spaces import ParcelSpace, Space, VoxelSpace
+from affectdyn.analyses.autonomic.summaries import WHO
+from affectdyn.analyses.base import comparisons
+from affectdyn.analyses.base.jobs import Cohort, RunJob
+from affectdyn.errors import InputError, listing
+from affectdyn.extraction.probes import run_pass
+from affectdyn.extraction.scan import Scan
+from affectdyn.extraction.strategies import Strategy
+from affectdyn.outputs.records import CENSORING, Record
+from affectdyn.outputs.results import Result
+from affectdyn.progress import progress
+from affectdyn.stats.signflip import MIN_UNITS
+
+
+class GroupLevel:
+    def __init__(self, cohort: Cohort, strategy: Strategy) -> None:
+        self.cohort, self.strategy = cohort, strategy
+        self.records = [run for runs in cohort.runs.values() for run in runs]
+        self.modelled = [record for record in self.records if record.details["modelled"]]
+        self.tally = Tally(
+            cohort.units.add_prefix("sub-"), cohort.settings.group.permutations, cohort.rng
+        )
+        self.notes: list[str] = []
+        self.tables: dict[str, pd.DataFrame] = {}
+
+    def run(self) -> None:
+        cohort = self.cohort
+        self._note_omissions()
+        if self.modelled:
+            self._analyse()
+        for name, table in self.tables.items():
+            if len(table.columns):
+                cohort.out.table(cohort.folder / name, table, *files.TABLES[name])
+        about = {
+            "notes": list(dict.fromkeys(self.notes)),
+            "features": self.records[0].details["features"],
+            "input": self.records[0].input,
+            "atlas": self.records[0].details["atlas"],
+            "kinds": sorted(
+                {one["kind"] for r in self.records for one in r.details["channels"].values()}
+            ),
+        }
+        cohort.out.json(cohort.folder / files.NOTES, about)
+
+    def _analyse(self) -> None:
+        cohort, tally, tables = self.cohort, self.tally, self.tables
+        accuracy = summaries.by_participant(self._gather(files.ACCURACY))
+        shifts, series = self._gather(files.SHIFTS), self._gather(files.SERIES)
+        series = series.assign(
+            time=self._gather(CENSORING)["time"], volume=series.groupby("run").cumcount()
+        )
+        summaries.within_results(tally, accuracy, shifts)
+
+        voxels = self.records[0].details["features"] == "voxels"
+        space = VoxelSpace(cohort) if voxels else ParcelSpace(cohort)
+        if isinstance(space, VoxelSpace) and space.n_grids > 1:
+            self.notes.append(
+                f"The runs lie on {space.n_grids} grids. Their weight maps were resampled to the "
+                "commonest; the data were not."
+            )
+        tables["accuracy.tsv"] = accuracy = pd.concat([accuracy, *self._between(space, series)])
+        summaries.fixed_map_results(tally, accuracy[accuracy["predictor"] != OTHERS], self._seen())
+        most_lag = min(record.details["most_lag"] for record in self.modelled)
+        if most_lag:
+            seconds = (most_lag + 0.5) * (cohort.repetition_time or 0)
+            tables["lags.tsv"] = summaries.lag_results(tally, shifts, seconds)
+        summaries.physiology_results(tally, series)
+        tables["phase_accuracy.tsv"] = summaries.phase_results(tally, accuracy)
+        tables["time_courses.tsv"] = summaries.time_courses(series)
+        tables |= Patterns(cohort, space, tally, self.notes).run()
+        cohort.results += tally.results()
+        self._compare(accuracy, series)
+        maps.save_maps(cohort, space.mean_maps(), accuracy[WHO].nunique())
+
+    def _gather(self, ending: str) -> pd.DataFrame:
+        tables = [
+            record.table(self.cohort.root, ending, "phase").assign(
+                **{WHO: f"sub-{record.subject}", "run": record.source}
+            )
+            for record in self.modelled
+        ]
+        return pd.concat(tables, ignore_index=True)
+
+    def _note_omissions(self) -> None:
+        for name in MEASURES:
+            has = [run for run in self.records if name in run.details["channels"]]
+            if lost := [
+                str(run.name.acquisition) for run in has if name not in run.details["modelled"]
+            ]:
+                self.notes.append(
+                    f"Too little {WORDS[name]} passed the quality gate in {listing(lost)}. The "
+                    "participants' reports show why."
+                )
+            n = len(
+                {self.cohort.units[run.subject] for run in has if name in run.details["modelled"]}
+            )
+            if not has:
+                self.notes.append(
+                    f"No run recorded {WORDS[name]}, so the measures are not compared."
+                )
+            elif 0 < n < MIN_UNITS:
+                self.notes.append(
+                    f"There is {WORDS[name]} from {n} unrelated participant(s). Prediction from "
+                    f"other participants needs 2, intervals and the shift test {MIN_SHIFT_UNITS}, "
+                    f"one-sided sign-flip tests {MIN_UNITS - 1} and the other tests {MIN_UNITS}."
+                )
+
+    def _seen(self) -> set[str]:
+        """The saved models that were trained on some of these runs."""
+        digests = {record.details["digest"] for record in self.modelled}
+        seen = [
+            m for m in self.cohort.models if digests & set(m.card.details.get("training_runs", ()))
+        ]
+        self.notes += [
+            f"The saved model {model.label} was trained on some of these runs, so its accuracy is "
+            "inflated and is not tested."
+            for model in seen
+        ]
+        return {maps.model_name(model) for model in seen}
+
+    def _between(self, space: Space, series: pd.DataFrame) -> list[pd.DataFrame]:
+        """Predict each participant from the mean map of those outside their family."""
+        tally, people = self.tally, list(series[WHO].unique())
+        if len(set(units := tally.units_of(people))) < 2:
+            return []
+        stacked = np.vstack(
+            [table.reindex(people).fillna(0).to_numpy(np.float32) for table in space.maps.values()]
+        )
+        tests = {
+            (trained_on, outcome): LeaveOneOut(units, tally.permutations, tally.rng("between"))
+            for trained_on in space.maps
+            for outcome in space.maps
+        }
+        for record in progress(self.modelled, len(self.modelled), "applying the group's maps"):
+            features = self._reopen(record)
+            responses = np.hsplit(features.responses(space.on(features, stacked)), len(space.maps))
+            own = series[series["run"] == record.source]
+            for trained_on, response in zip(space.maps, responses, strict=True):
+                for outcome in record.details["modelled"]:
+                    values = own[f"{outcome}_standardised"].to_numpy()
+                    tests[trained_on, outcome].add_run(
+                        people.index(f"sub-{record.subject}"), response, values
+                    )
+        tables = []
+        for (trained_on, outcome), test in tests.items():
+            r = pd.Series({people[at]: value for at, value in test.r.items()}, dtype=float)
+            tally.mean(
+                "between_r" if trained_on == outcome else "between_cross_r", outcome, r, p=test.p
+            )
+            keys = {"predictor": OTHERS, "trained_on": trained_on, "outcome": outcome}
+            tables.append(pd.DataFrame({WHO: r.index, **keys, "r": r.to_numpy()}))
+        return tables
+
+    def _reopen(self, record: Record) -> Features:
+        cohort, run = self.cohort, self.cohort.run(record)
+        scan = Scan(run, cohort.settings)
+        if not np.array_equal(scan.kept, record.table(cohort.root, CENSORING)["censored"] == 0):
+            raise InputError(
+                f"The input of {record.source} has changed. Run the participant level again."
+            )
+        features = open_features(
+            RunJob(run, cohort.settings, (), cohort.out, lambda: scan), self.strategy
+        )
+        run_pass(scan, [features.probe])
+        return features
+
+    def _compare(self, accuracy: pd.DataFrame, series: pd.DataFrame) -> None:
+        cohort = self.cohort
+        columns = {
+            f"{name}_r_above_null": summaries.whole_run(accuracy, BRAIN, name, name)["r_above_null"]
+            for name in MEASURES
+        }
+        columns["mean_heart_rate"] = series.groupby(WHO)[HEART].mean()
+        values = pd.DataFrame(columns).dropna(axis=1, how="all").sort_index()
+        self.tables["participants.tsv"] = values.reset_index(names=WHO)
+        design = comparisons.Design.of(cohort)
+        if design.compared:
+            by_label = values.rename(index=lambda name: name.removeprefix("sub-"))
+            self.tables["comparisons.tsv"] = table = comparisons.compare(by_label, design, cohort)
+            self.tables["compared_values.tsv"] = comparisons.compared_values(design)
+            cohort.results += Result.from_table(table)

@@ -1,0 +1,233 @@
+"""The participant level of one run: measure its physiology, and predict it from the brain."""
+
+import hashlib
+import logging
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from affectdyn.analyses.autonomic import files, maps, traces
+from affectdyn.analyses.autonomic.accuracy import (
+    BRAIN,
+    MOTION,
+    PUBLISHED,
+    accuracy_table,
+    shift_table,
+)
+from affectdyn.analyses.autonomic.channels import without_eye_tracking
+from affectdyn.analyses.autonomic.features import Parcels, WeightMap, motion_gram, open_features
+from affectdyn.analyses.autonomic.options import HEART, MEASURES, SKIN, WORDS, AutonomicOptions
+from affectdyn.analyses.autonomic.phases import label_phases
+from affectdyn.analyses.autonomic.physiology import Measure, measure_run
+from affectdyn.analyses.autonomic.prediction import (
+    Prediction,
+    Scheme,
+    Shifts,
+    compare,
+    predict,
+    standardised,
+)
+from affectdyn.analyses.base.interface import RunSteps
+from affectdyn.analyses.base.jobs import RunJob
+from affectdyn.errors import InputError
+from affectdyn.extraction.strategies import Strategy
+from affectdyn.resources.resampling import weight_coverage
+
+LEAST_USABLE_SHARE = 0.5
+LEAST_TRAINING_VOLUMES = 15
+
+
+class RunAnalysis:
+    def __init__(self, job: RunJob, strategy: Strategy) -> None:
+        self.job, self.scan = job, job.scan
+        self.options = options = job.settings.options(AutonomicOptions)
+        self.features = open_features(job, strategy)
+        tr = self.scan.repetition_time
+        self.scheme = Scheme.at(
+            tr, options.test_seconds, options.gap_seconds, options.train_seconds, options.penalty
+        )
+        self.most_lag = min(options.lags, (self.scan.n_volumes - 1) // 2)
+        self.shifts = Shifts.of(self.scan.n_volumes, tr, self.most_lag)
+        self.notes: list[str] = []
+        self.details: dict[str, Any] = {"notes": self.notes, "most_lag": self.most_lag}
+        self.series = pd.DataFrame(np.nan, range(self.scan.n_volumes), list(MEASURES))
+        self.predictions: dict[str, dict[str, Prediction]] = {}
+
+    def steps(self) -> RunSteps:
+        physio, scan = without_eye_tracking(self.job.run.physio), self.scan
+        measures = measure_run(physio, self.options, scan.times, scan.repetition_time)
+        candidates = {name: self._outcome(name, measure) for name, measure in measures.items()}
+        outcomes = {name: values for name, values in candidates.items() if values is not None}
+        phases = self._phases()
+        if outcomes:
+            yield [self.features.probe]
+            self._cross_validate(outcomes)
+            self._apply_maps(outcomes)
+        self._write(measures, phases)
+        digest = hashlib.sha256(np.nan_to_num(next(iter(measures.values())).samples).tobytes())
+        parcels = self.features if isinstance(self.features, Parcels) else None
+        return self.details | {
+            "features": "parcels" if parcels else "voxels",
+            "atlas": parcels.atlas.name if parcels else None,
+            "channels": {name: self._describe(name, one) for name, one in measures.items()},
+            "modelled": list(outcomes),
+            "digest": digest.hexdigest()[:16],
+        }
+
+    def _outcome(self, name: str, measure: Measure) -> NDArray | None:
+        """The standardised measure, or None, with a note, where too little of it is usable."""
+        scan, scheme = self.scan, self.scheme
+        self.series[name] = values = np.where(scan.kept, measure.series, np.nan)
+        usable = int(np.sum(~np.isnan(values)))
+        needed = max(
+            LEAST_USABLE_SHARE * scan.kept.sum(),
+            self.job.settings.min_time / scan.repetition_time,
+            scheme.test_size + 2 * scheme.gap + LEAST_TRAINING_VOLUMES,
+        )
+        outcome = standardised(values)
+        if usable >= needed and not np.isnan(outcome).all():
+            return outcome
+        column = measure.recording.columns[measure.position]
+        cause = (
+            "does not vary"
+            if usable >= needed
+            else f"passed the quality gate in {usable} of {scan.kept.sum()} kept volumes, and "
+            f"{np.ceil(needed):.0f} are needed"
+        )
+        note = (
+            f"The {WORDS[name]} is not modelled: {column!r} of {measure.recording.path.name} "
+            f"{cause}."
+        )
+        if not usable:
+            note += " It is no usable channel: noise, flat, clipped or missing."
+        if not usable and name == HEART and measure.beats is not None:
+            note += f' If it is a rate in bpm, set heart_rate = "{column}" under [autonomic].'
+        logging.getLogger(__name__).warning(note)
+        self.notes.append(note)
+        return None
+
+    def _phases(self) -> NDArray | None:
+        try:
+            return label_phases(self.job.run.events, self.options.phases, self.scan.times)
+        except InputError as error:
+            if self.options.phases:
+                raise
+            self.notes.append(f"Task phases are left out. {error}")
+            return None
+
+    def _cross_validate(self, outcomes: dict[str, NDArray]) -> None:
+        from affectdyn.models.lasso_pcr import fit_dual
+
+        gram, scheme = self.features.gram(), self.scheme
+        motion, self.details["motion_columns"] = motion_gram(self.scan)
+        if motion is None:
+            self.notes.append("There is no motion or global signal, so no baseline from them.")
+        weights: dict[str, WeightMap] = {}
+        self.details["penalty"] = {}
+        for name, outcome in outcomes.items():
+            self._keep(BRAIN, name, predict(gram, outcome, scheme, self.shifts))
+            if motion is not None:  # A fixed penalty is on the brain's scale, so this one is tuned.
+                tuned = Scheme(scheme.test_size, scheme.gap, scheme.train_size)
+                self._keep(MOTION, name, predict(motion, outcome, tuned, self.shifts))
+            used, dual = ~np.isnan(outcome), np.zeros((len(outcome), 1))
+            dual[used], (self.details["penalty"][name],) = fit_dual(
+                gram[np.ix_(used, used)], outcome[used, None], alpha=scheme.alpha, gap=scheme.gap
+            )
+            if not dual.any():
+                raise InputError(
+                    f"[autonomic] penalty = {scheme.penalty:g} removes every component from the "
+                    f"model of {WORDS[name]} in {self.job.run.name}. Lower it, or leave it out."
+                )
+            weights[name] = self.features.as_map(self.features.weights(dual[:, 0]))
+        self._write_weights(weights)
+
+    def _apply_maps(self, outcomes: dict[str, NDArray]) -> None:
+        sources = {maps.model_name(model): maps.model_maps(model) for model in self.job.models}
+        if not isinstance(self.features, Parcels):
+            sources = {PUBLISHED: maps.fixed_maps(self.job.settings)} | sources
+        columns, self.details["coverage"] = {}, {}
+        for source, by_measure in sources.items():
+            for name, weights in by_measure.items():
+                values, share = self.features.columns_of(weights), self._coverage(weights)
+                self.details["coverage"][f"{name}_{source}"] = share
+                if share >= self.job.settings.min_coverage and np.ptp(values) > 0:
+                    columns[source, name] = values / np.linalg.norm(values - values.mean())
+                else:
+                    self.notes.append(
+                        f"The {source} map of {WORDS[name]} is not applied: the run covers "
+                        f"{share:.0%} of it."
+                    )
+        if not columns:
+            return
+        responses = self.features.responses(np.column_stack(list(columns.values())))
+        for (source, name), response in zip(columns, responses.T, strict=True):
+            self.series[f"{name}_{source}"] = response
+            if name in outcomes:
+                self._keep(source, name, compare(response, outcomes[name], self.shifts))
+
+    def _coverage(self, weights: WeightMap) -> float:
+        if isinstance(weights, pd.Series):
+            covered = np.square(self.features.columns_of(weights)).sum()
+            return float(covered / weights.pow(2).sum())
+        return weight_coverage(weights, self.scan.covered, self.scan.grid)
+
+    def _keep(self, predictor: str, name: str, prediction: Prediction) -> None:
+        self.predictions.setdefault(predictor, {})[name] = prediction
+
+    def _write_weights(self, weights: dict[str, WeightMap]) -> None:
+        job = self.job
+        if isinstance(self.features, Parcels):
+            networks = self.features.atlas.table.get("network_label")
+            maps.add_parcel_weights(job.out, job.path(files.PARCEL_WEIGHTS), weights, networks)
+            return
+        for name, image in weights.items():
+            about = f"LASSO-PCR weights for {WORDS[name]}, fitted to the whole run."
+            units = "SD of the measure per unit of smoothed, denoised signal"
+            job.out.image(job.path(files.map_file(name)), image, about, Units=units)
+
+    def _write(self, measures: dict[str, Measure], phases: NDArray | None) -> None:
+        job, scan, brain = self.job, self.scan, self.predictions.get(BRAIN, {})
+        for name in MEASURES:
+            columns = [
+                f"{name}_{end}" for end in ("standardised", "predicted", "null_low", "null_high")
+            ]
+            self.series[columns] = np.nan
+            if model := brain.get(name):
+                band = np.percentile(model.predicted[:, self.shifts.far], [2.5, 97.5], axis=1)
+                self.series[columns] = np.column_stack(
+                    [model.outcomes[:, 0], model.predicted[:, 0], *band]
+                )
+        self.series["phase"] = None if phases is None else np.where(scan.kept, phases, None)  # type: ignore[call-overload]
+        skin = measures.get(SKIN)
+        job.out.table(
+            job.path(files.SERIES),
+            self.series,
+            "Physiology for each volume, and its prediction from the brain.",
+            files.series_columns(skin.recording.units[skin.position] if skin else None),
+        )
+        tables = {
+            files.ACCURACY: accuracy_table(self.predictions, phases),
+            files.TRACES: traces.trace_table(measures, scan.n_volumes * scan.repetition_time),
+        }
+        if brain:
+            tables[files.SHIFTS] = shift_table(brain, scan.repetition_time)
+        if HEART in measures and measures[HEART].beats is not None:
+            tables[files.BEATS] = traces.beat_table(measures[HEART])
+        for ending, table in tables.items():
+            job.out.table(job.path(ending), table, *files.TABLES[ending])
+
+    def _describe(self, name: str, measure: Measure) -> dict[str, Any]:
+        recording = measure.recording
+        return {
+            "file": recording.path.name,
+            "column": recording.columns[measure.position],
+            "kind": measure.kind,
+            "units": "bpm" if name == HEART else recording.units[measure.position],
+            "sampling_frequency": recording.sampling_frequency,
+            "start_time": recording.start_time,
+            "first_trigger": measure.triggers[0] if len(measure.triggers) else None,
+            "rejected_share": 1 - measure.usable_share,
+            "mean": self.series[name].mean(),
+        }

@@ -1,0 +1,83 @@
+"""The masks, regions and networks that the group's maps are examined in."""
+
+import re
+from collections.abc import Sequence
+
+import nibabel as nib
+import numpy as np
+
+from affectdyn.analyses.autonomic.options import AutonomicOptions
+from affectdyn.errors import InputError, suggestion
+from affectdyn.inputs.images import read_volume
+from affectdyn.resources import atlases
+from affectdyn.settings import Settings, UserFile
+
+MEDIAL_FRONTAL = "delavega2016/kmeans_3.nii.gz"
+ZONES = {"anterior_mpfc": 3, "middle_mpfc": 1, "posterior_mpfc": 2}
+YEO, NONE = "yeo7", "none"
+YEO_FILE = "yeo2011/TY7.nii.gz"
+YEO_NAMES = (
+    "Visual",
+    "Somatomotor",
+    "DorsalAttention",
+    "VentralAttention",
+    "Limbic",
+    "Control",
+    "Default",
+)
+MOST_NETWORKS = 50
+
+
+def published_files(options: AutonomicOptions) -> list[str]:
+    zones = any(one in ZONES for one in (*options.masks, *options.regions) if isinstance(one, str))
+    return [MEDIAL_FRONTAL] * zones + [YEO_FILE] * (options.networks == YEO)
+
+
+def load_masks(asked: Sequence[UserFile | str], settings: Settings) -> dict[str, nib.Nifti1Image]:
+    """Images of 0 and 1, by a name of letters and digits."""
+    masks = {}
+    for one in asked:
+        if isinstance(one, UserFile):
+            name, image = one.stem, read_volume(one.verified())
+            inside = image.get_fdata() >= 0.5 * image.get_fdata().max()
+            if image.get_fdata().max() <= 0 or len(np.unique(image.get_fdata())) > 2:
+                raise InputError(
+                    f"{one.path} is not a mask. Give an image of 1 inside and 0 outside."
+                )
+        elif one in ZONES:
+            name, image = one, read_volume(settings.resources / MEDIAL_FRONTAL)
+            inside = image.get_fdata().round() == ZONES[one]
+        else:
+            raise InputError(
+                f"[autonomic] {one!r} is neither a mask file nor a known region. "
+                f"{suggestion(one, ZONES)}"
+            )
+        label = re.sub("[^A-Za-z0-9]", "", name)[:40] or "mask"
+        if label in masks:
+            raise InputError(f"[autonomic] Two masks have the name {label!r}. Rename one file.")
+        masks[label] = nib.Nifti1Image(inside.astype(np.uint8), image.affine)
+    return masks
+
+
+def load_networks(settings: Settings) -> tuple[nib.Nifti1Image, dict[str, int]] | None:
+    """A label image, and each network's value in it."""
+    asked = settings.options(AutonomicOptions).networks
+    if isinstance(asked, UserFile):
+        atlas = atlases.load_atlas(asked, None, settings.resources)
+        if len(atlas.labels) > MOST_NETWORKS:
+            raise InputError(
+                f"{asked.path} has {len(atlas.labels)} labels. [autonomic] networks takes up to "
+                f"{MOST_NETWORKS}."
+            )
+        assert atlas.image is not None
+        return atlas.image, dict(zip(atlas.labels, atlas.table["index"], strict=True))
+    if asked == YEO:
+        return read_volume(settings.resources / YEO_FILE), {
+            n: i for i, n in enumerate(YEO_NAMES, 1)
+        }
+    if asked != NONE:
+        raise InputError(
+            f"[autonomic] networks = {asked!r} is neither a file nor known. "
+            f"{suggestion(asked, (YEO, NONE))}"
+        )
+    return None
