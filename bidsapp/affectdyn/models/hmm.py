@@ -77,6 +77,11 @@ class StateModel:
             self.start[order], transitions, self.means[order], self.covariances[order]
         )
 
+    def marginal(self, channels: NDArray) -> "StateModel":
+        """The exact model of these channels alone, for a run that lacks the others."""
+        covariances = self.covariances[:, channels][:, :, channels]
+        return StateModel(self.start, self.transitions, self.means[:, channels], covariances)
+
     def smooth(self, run: NDArray) -> Smoothed:
         """The probability of each state at each kept volume, given the whole run."""
         from affectdyn.models.hmm_kernels import posteriors

@@ -80,11 +80,11 @@ def split_halves(
     for halves in [assign_folds(units, 2, rng) for _ in range(splits)]:
         models = []
         for half in (0, 1):
-            training = Stretches([runs[i] for i in np.flatnonzero(halves == half)])
+            training = Stretches([runs[i] for i in np.flatnonzero(halves == half).tolist()])
             best = fit_restarts(training, options, rng)[0]
             models.append(best.model)
             unconverged += not best.converged
-            for i in np.flatnonzero(halves != half):
+            for i in np.flatnonzero(halves != half).tolist():
                 held_out[i] += best.model.smooth(runs[i]).log_likelihood / splits
         aligned = models[0].reordered(agreement(reference, models[0], runs).partners)
         between = agreement(aligned, models[1], runs)

@@ -13,20 +13,22 @@ from scipy.optimize import linear_sum_assignment
 from affectdyn.models.markov import CENSORED, count_transitions, dwell_volumes
 
 WILD_DEVIATIONS = 8.0
-_MAD_TO_SD = 1.4826
+_TRIMMED_SHARE = 0.01
 
 
 def wild_volumes(series: NDArray) -> NDArray:
-    """Which volumes lie over `WILD_DEVIATIONS` robust SDs from the median, in any channel.
+    """Which volumes lie over `WILD_DEVIATIONS` trimmed SDs from the median, in any channel.
 
     One such volume would shrink the rest of its run on standardising, and take a state to itself.
+    Only the farthest 1% is trimmed: by the median deviation, a whole clear state could seem wild.
     """
     kept = np.isfinite(series).all(axis=1)
     wild = np.zeros(len(series), dtype=bool)
-    if kept.any():
-        distance = np.abs(series[kept] - np.median(series[kept], axis=0))
-        spread = _MAD_TO_SD * np.median(distance, axis=0)
-        wild[kept] = ((distance > WILD_DEVIATIONS * spread) & (spread > 0)).any(axis=1)
+    trimmed = max(2, round(_TRIMMED_SHARE * kept.sum()))
+    if kept.sum() > 5 * trimmed:
+        squares = (series[kept] - np.median(series[kept], axis=0)) ** 2
+        variance = np.sort(squares, axis=0)[:-trimmed].mean(axis=0)
+        wild[kept] = ((squares > WILD_DEVIATIONS**2 * variance) & (variance > 0)).any(axis=1)
     return wild
 
 

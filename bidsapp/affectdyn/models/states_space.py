@@ -1,5 +1,7 @@
 """Where states lie among reference maps, such as the cortical gradients."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,22 +18,25 @@ class MapSpace:
     Parameters
     ----------
     labels : (voxels,) networks from 1, and 0 outside them
-    maps : (maps, voxels)
+    maps : one (voxels,) array after another
     """
 
-    def __init__(self, labels: NDArray, maps: NDArray, n_networks: int) -> None:
-        self.sizes = np.zeros((len(maps), n_networks))
-        self._sums = np.zeros((len(maps), n_networks))
-        for index, values in enumerate(maps):
+    def __init__(self, labels: NDArray, maps: Iterable[NDArray], n_networks: int) -> None:
+        sizes, sums = [], []
+        for values in maps:
             used = (labels > 0) & np.isfinite(values) & (values != 0)
             networks, values = labels[used] - 1, values[used].astype(float)
-            self.sizes[index] = np.bincount(networks, minlength=n_networks)
-            if np.count_nonzero(self.sizes[index]) < MIN_NETWORKS or np.ptp(values) == 0:
-                self._sums[index] = np.nan
+            sizes.append(np.bincount(networks, minlength=n_networks))
+            if np.count_nonzero(sizes[-1]) < MIN_NETWORKS or np.ptp(values) <= 1e-5 * abs(
+                values[0]
+            ):
+                sums.append(np.full(n_networks, np.nan))
                 continue
             centred = values - values.mean()
             unit = centred / np.linalg.norm(centred)
-            self._sums[index] = np.bincount(networks, unit, minlength=n_networks)
+            sums.append(np.bincount(networks, unit, minlength=n_networks))
+        self.sizes, self._sums = np.array(sizes), np.array(sums)
+        self.defined: NDArray = ~np.isnan(self._sums[:, 0])
 
     def correlations(self, weights: NDArray) -> NDArray:
         """Pearson's r: (..., networks) to (..., maps).

@@ -5,8 +5,11 @@ from itertools import combinations
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.optimize import nnls
 
 from affectdyn.stats.permutation import Untestable
+
+_ROUNDING = 0.01
 
 
 @dataclass(frozen=True)
@@ -77,3 +80,23 @@ def varimax(loadings: NDArray) -> NDArray:
         if largest < 1e-9:
             break
     return rotated * lengths
+
+
+def summary_columns(items: NDArray) -> NDArray:
+    """Which columns are sums or means of other columns, to within rounding.
+
+    `items` is (respondents, items), complete, with no constant column. With about as many items
+    as respondents any column could be such a sum by chance, and none is reported.
+    """
+    found = np.zeros(items.shape[1], dtype=bool)
+    if len(items) < items.shape[1] + 10:
+        return found
+    centred = items - items.mean(axis=0)
+    square = np.linalg.qr(centred / np.linalg.norm(centred, axis=0))[1]
+    if np.linalg.svd(square, compute_uv=False)[-1] > _ROUNDING:
+        return found
+    for column in range(len(found)):
+        others = ~found & (np.arange(len(found)) != column)
+        weights, misfit = nnls(square[:, others], square[:, column], maxiter=100 * len(found))
+        found[column] = misfit < _ROUNDING and np.sum(weights > _ROUNDING) > 1
+    return found

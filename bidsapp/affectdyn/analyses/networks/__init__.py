@@ -1,0 +1,1 @@
+"""Network states: a group hidden Markov model, after Karapanagiotidis et al. (2019)."""

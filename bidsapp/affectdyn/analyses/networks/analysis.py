@@ -1,0 +1,115 @@
+"""The networks analysis, as the workflows see it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from affectdyn.analyses.base.checks import require_confounds
+from affectdyn.analyses.base.interface import Analysis, RunSteps
+from affectdyn.analyses.base.jobs import Cohort, RunJob, Study
+from affectdyn.analyses.networks import definition, saved, space
+from affectdyn.analyses.networks.decoding import IMAGE_FILE
+from affectdyn.analyses.networks.options import NetworksOptions
+from affectdyn.analyses.networks.participant import reduce_run
+from affectdyn.analyses.networks.sample import require_same_networks
+from affectdyn.errors import InputError, Problems
+from affectdyn.extraction.strategies import PAPER, STRATEGIES, Strategy
+from affectdyn.inputs.runs import Run
+from affectdyn.outputs.models import SavedModel
+from affectdyn.outputs.records import Record
+from affectdyn.reports.parts import Chapter
+from affectdyn.settings import Settings
+
+
+class NetworkStates(Analysis):
+    name = "networks"
+    title = "Network states"
+    options = NetworksOptions
+    paper_strategy = Strategy(
+        PAPER,
+        STRATEGIES["acompcor"].columns,
+        "six motion parameters with their first and second derivatives and five aCompCor "
+        "components each of white matter and CSF",
+    )
+    group_writes_to_runs = True
+    group_uses_all_cores = True
+
+    def obstacle(self, run: Run, settings: Settings) -> str | None:
+        return definition.obstacle(run)
+
+    def published_files(self, runs: Sequence[Run], settings: Settings) -> list[str]:
+        if settings.options(NetworksOptions).network_map:
+            return []
+        needed = (not r.parcels or definition.by_overlap(r.parcels, settings) for r in _kinds(runs))
+        return list(definition.YEO_FILES) if any(needed) else []
+
+    def check(self, runs: Sequence[Run], settings: Settings, models: Sequence[SavedModel]) -> None:
+        problems = Problems()
+        with problems.gather():
+            require_confounds(runs, self.strategy(settings), settings)
+        with problems.gather():
+            saved.require_one(models)
+            kinds = [definition.Networks.of(run, settings) for run in _kinds(runs)]
+            for model in models:
+                _check_model(model, kinds, {run.repetition_time or 0 for run in runs} - {0})
+        problems.refuse_if_any()
+
+    def analyse_run(self, job: RunJob) -> RunSteps:
+        return reduce_run(job, self.strategy(job.settings))
+
+    def published_group_files(self, records: Sequence[Record], settings: Settings) -> list[str]:
+        imaged = any(record.path(IMAGE_FILE).as_posix() in record.files for record in records)
+        own = settings.options(NetworksOptions).gradients
+        return list(space.GRADIENT_FILES) if imaged and not own else []
+
+    def check_group(self, study: Study) -> None:
+        from affectdyn.analyses.networks.questionnaires import read_items
+
+        problems, options = Problems(), study.cohorts[0].settings.options(NetworksOptions)
+        with problems.gather():
+            space.check_maps(options)
+        for cohort in study.cohorts:
+            with problems.gather():
+                require_same_networks(cohort)
+                saved.model_of(cohort)
+            for name, patterns in options.questionnaires.items():
+                with problems.gather():
+                    read_items(cohort, name, patterns)
+        problems.refuse_if_any()
+
+    def analyse_cohort(self, cohort: Cohort) -> None:
+        from affectdyn.analyses.networks.group import GroupLevel
+
+        GroupLevel(cohort).run()
+
+    def participant_chapter(self, cohort: Cohort) -> Chapter:
+        from affectdyn.analyses.networks.participant_report import participant_chapter
+
+        return participant_chapter(cohort, self.strategy(cohort.settings))
+
+    def group_chapter(self, folder: Path, settings: Settings) -> Chapter:
+        from affectdyn.analyses.networks.group_report import GroupChapter
+
+        return GroupChapter(folder, settings, self.strategy(settings)).chapter
+
+
+def _kinds(runs: Sequence[Run]) -> list[Run]:
+    """One run for voxels, and one for each atlas of parcel series."""
+    atlases = {run.parcels and (run.parcels.atlas, run.parcels.atlas_table): run for run in runs}
+    return list(atlases.values())
+
+
+def _check_model(model: SavedModel, kinds: list[definition.Networks], timings: set[float]) -> None:
+    """Refuse a model that suits no run. One that suits only some fails the others by name."""
+    faults = []
+    for repetition_time in sorted(timings):
+        try:
+            applied = saved.AppliedModel.load(model, repetition_time)
+            applied.require_networks(kinds[0].key, kinds[0].names)
+            return
+        except InputError as error:
+            faults.append(error)
+    if faults:
+        raise faults[0]
+
+
+ANALYSIS = NetworkStates()

@@ -1,0 +1,163 @@
+"""Which networks a run is reduced to: Yeo's, the user's own, or groups of XCP-D's parcels."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from affectdyn.analyses.networks.options import NetworksOptions
+from affectdyn.errors import InputError
+from affectdyn.inputs.images import Grid, read_volume
+from affectdyn.inputs.runs import ParcelFiles, Run
+from affectdyn.inputs.tables import one_spelling
+from affectdyn.inputs.text import read_text
+from affectdyn.resources import atlases, catalogue
+from affectdyn.resources.resampling import resample_labels
+from affectdyn.settings import Settings
+
+MIN_NETWORKS = 2
+MAX_NETWORKS = 60
+MIN_OVERLAP = 0.5
+YEO_FILES = ("yeo2011/TY17.nii.gz", "yeo2011/TY17_network_names.txt")
+_COLUMNS = ("network_label_17network", "network_label")
+
+
+@dataclass(frozen=True, eq=False)
+class Networks:
+    """The channels of the hidden Markov model.
+
+    Attributes
+    ----------
+    key : equal for two runs only if their networks mean the same. Saved models hold it, so its
+        form must never change.
+    phrase : names the networks in a sentence
+    image : network i of `names` is i + 1 in it. None for an atlas table without an image.
+    parcels : for parcel input, each parcel's network from 1 (0 for none), indexed by its label
+    """
+
+    key: str
+    phrase: str
+    names: list[str]
+    image: nib.Nifti1Image | None
+    parcels: pd.Series | None = None
+    citations: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not MIN_NETWORKS <= len(self.names) <= MAX_NETWORKS:
+            raise InputError(
+                f"Network states need {MIN_NETWORKS} to {MAX_NETWORKS} networks, and {self.phrase} "
+                f"come to {len(self.names)}. Give another [networks] network_map, or another "
+                "network_label column in the atlas's table."
+            )
+
+    @classmethod
+    def of(cls, run: Run, settings: Settings) -> "Networks":
+        return cls._of_parcels(run.parcels, settings) if run.parcels else cls._of_voxels(settings)
+
+    @classmethod
+    def _of_voxels(cls, settings: Settings) -> Self:
+        if own := settings.options(NetworksOptions).network_map:
+            atlas = atlases.load_atlas(own, None, settings.resources)
+            image = _relabelled(atlas, np.arange(len(atlas.labels)) + 1)
+            return cls(own.sha256, f"the networks of {own.path.name}", atlas.labels, image)
+        image_file, names_file = (settings.resources / file for file in YEO_FILES)
+        published = read_volume(image_file)
+        return cls(
+            "Yeo17",
+            "the 17 networks of Yeo et al. (2011)",
+            read_text(names_file).split(),
+            _label_image(published.get_fdata().round(), published.affine),
+            citations=(catalogue.citation("yeo2011"),),
+        )
+
+    @classmethod
+    def _of_parcels(cls, files: ParcelFiles, settings: Settings) -> Self:
+        atlas = atlases.atlas_of_series(files)
+        citations: tuple[str, ...] = ()
+        column = _network_column(files)
+        if by_overlap(files, settings):
+            target = cls._of_voxels(settings)
+            groups, how, citations = _overlapping(atlas, target), target.key, target.citations
+            phrase = (
+                f"the parcels of the {atlas.name} atlas, grouped by overlap with {target.phrase}"
+            )
+            names = [name for name in target.names if name in set(groups)]
+        else:
+            groups = one_spelling(atlas.table[column]) if column else atlas.table["label"]
+            how, names = column or "parcels", list(groups.dropna().unique())
+            phrase = f"the parcels of the {atlas.name} atlas"
+            phrase += f", grouped by its {column} column" if column else ""
+        numbers = pd.Index(names).get_indexer(groups) + 1
+        image = _relabelled(atlas, numbers) if atlas.image else None
+        parcels = pd.Series(numbers, atlas.labels)
+        return cls(f"{atlas.name}/{how}", phrase, names, image, parcels, citations)
+
+
+def by_overlap(files: ParcelFiles, settings: Settings) -> bool:
+    """Whether parcels are grouped by where they lie, and not by a column of their table."""
+    own = settings.options(NetworksOptions).network_map
+    return bool(files.atlas_image and files.atlas_table and (own or not _network_column(files)))
+
+
+def obstacle(run: Run) -> str | None:
+    files = run.parcels
+    if not files or (files.atlas_image and files.atlas_table):
+        return run.absent
+    try:
+        if _network_column(files) or len(atlases.atlas_of_series(files).labels) <= MAX_NETWORKS:
+            return None
+    except InputError:
+        return None  # The run's own step reports the faulty file.
+    return (
+        f"Nothing says which network each parcel of {files.atlas} belongs to. Put the atlas's "
+        "table in XCP-D's atlases folder, with a network_label column or with its image."
+    )
+
+
+def _network_column(files: ParcelFiles) -> str | None:
+    if not files.atlas_table:
+        return None
+    table = atlases.atlas_of_series(replace(files, atlas_image=None)).table
+    return next((name for name in _COLUMNS if name in table and table[name].notna().any()), None)
+
+
+def _overlapping(atlas: atlases.Atlas, target: Networks) -> pd.Series:
+    """The network that holds most of each parcel; NaN for one mostly outside all networks."""
+    assert atlas.image is not None and target.image is not None
+    parcels = _positions(atlas)
+    networks = resample_labels(target.image, Grid.of(atlas.image))[parcels > 0]
+    counts = np.zeros((len(atlas.labels), len(target.names) + 1))
+    np.add.at(counts, (parcels[parcels > 0] - 1, networks), 1)
+    inside = counts[:, 1:].sum(axis=1) >= np.maximum(MIN_OVERLAP * counts.sum(axis=1), 1)
+    return pd.Series(np.take(target.names, counts[:, 1:].argmax(axis=1))).where(inside)
+
+
+def _positions(atlas: atlases.Atlas) -> NDArray:
+    """The atlas's image, with each parcel as its row in the table, from 1."""
+    assert atlas.image is not None
+    values = atlas.image.get_fdata(dtype=np.float32).round().astype(int)
+    return pd.Index(atlas.table["index"]).get_indexer(values.ravel()).reshape(values.shape) + 1
+
+
+def _relabelled(atlas: atlases.Atlas, numbers: NDArray) -> nib.Nifti1Image:
+    assert atlas.image is not None
+    return _label_image(np.r_[0, numbers][_positions(atlas)], atlas.image.affine)
+
+
+def _label_image(values: NDArray, affine: NDArray) -> nib.Nifti1Image:
+    return nib.Nifti1Image(values.astype(np.uint8), affine)
+
+
+def eroded(image: nib.Nifti1Image) -> nib.Nifti1Image:
+    """Without the voxels that share a face with another network. None is eroded away whole."""
+    labels = np.asanyarray(image.dataobj)
+    faces = ndimage.generate_binary_structure(3, 1)
+    highest = ndimage.maximum_filter(labels, footprint=faces)
+    lowest = ndimage.minimum_filter(np.where(labels > 0, labels, 255), footprint=faces)
+    inner = (highest == labels) & (lowest == labels)
+    inner |= ~np.isin(labels, labels[inner])
+    return _label_image(labels * inner, image.affine)

@@ -1,0 +1,118 @@
+"""Figures of the tests: gradient space, surrogates, stability and questionnaires."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from affectdyn.analyses.networks.figures import short, state_colours
+from affectdyn.analyses.networks.space import GRADIENTS
+from affectdyn.models.states_space import weighted_distance
+from affectdyn.reports.parts import Figure
+from affectdyn.reports.plotting import BLUE, GREY, INK, VERMILION, canvas, dots_by_group, finish
+
+_POLES = ("unimodal to default", "somatomotor to visual", "default to control")
+_MOST_ITEMS = 60
+
+
+def gradient_figure(states: pd.DataFrame, null: pd.DataFrame, published: bool) -> Figure:
+    figure, panels = canvas(3.4, 1, 3)
+    names = [f"Gradient {at + 1} (z)" + f"\n{pole}" * published for at, pole in enumerate(_POLES)]
+    reach = 1.12 * max(states[GRADIENTS].abs().max().max(), null[GRADIENTS].abs().max().max())
+    for axes, (across, up) in zip(panels, combinations(range(3), 2), strict=True):
+        x, y = GRADIENTS[across], GRADIENTS[up]
+        for kind, own in null.groupby("kind"):
+            look = {"permuted": (GREY, 0.2, "."), "surrogate": (INK, 0.5, "+")}[kind]
+            axes.scatter(own[x], own[y], 12, look[0], alpha=look[1], marker=look[2], linewidths=0.5)
+        axes.scatter(states[x], states[y], 150, state_colours(len(states)), edgecolors="white")
+        for row in states.to_dict("records"):
+            ink = INK if row["state"] in (2, 5, 7) else "white"
+            axes.text(row[x], row[y], row["state"], ha="center", va="center", size=8, color=ink)
+        limits = (-reach, reach)
+        axes.set(xlabel=names[across], ylabel=names[up], xlim=limits, ylim=limits, aspect=1)
+    caption = "Numbered discs are the states. Grey dots are states with their networks shuffled."
+    caption += " Crosses are states fitted to surrogates." * ("surrogate" in set(null["kind"]))
+    return finish(figure, "States in gradient space", caption)
+
+
+def nulls_figure(states: pd.DataFrame, null: pd.DataFrame, fits: pd.DataFrame) -> Figure:
+    """`null` or `fits` may be empty."""
+    shown = []
+    if len(null):
+        sets = (
+            null.loc[null["kind"] == "permuted", GRADIENTS].to_numpy().reshape(-1, len(states), 3)
+        )
+        observed = weighted_distance(states[GRADIENTS].to_numpy())
+        shown.append(("Gradient distance", "Shuffled networks", observed, weighted_distance(sets)))
+    labels = {
+        "gradient_distance": "Gradient distance",
+        "dwell_time": "Dwell time (s)",
+        "gain": "Gain (nats per volume)",
+    }
+    for measure, label in labels.items():
+        if len(fits) and fits[measure].notna().all():
+            values = fits[measure].to_numpy()
+            shown.append((label, "Surrogates", values[0], values[1:]))
+    figure, (panels,) = canvas(2.4, 1, len(shown), squeeze=False)
+    for axes, (label, title, observed, values) in zip(panels, shown, strict=True):
+        axes.hist(values, 20, color=GREY)
+        axes.axvline(observed, color=VERMILION, linewidth=2)
+        axes.set(xlabel=label, title=title)
+        axes.yaxis.get_major_locator().set_params(integer=True)
+    panels[0].set_ylabel("Count")
+    caption = "The line is the data." + (
+        " The gain is how much better the states fit than a single state does. It has no test: "
+        "filtering and gaps alone can put the data a little above the surrogates."
+    ) * bool(len(fits))
+    return finish(figure, "The data against the nulls", caption)
+
+
+def stability_figure(restarts: pd.DataFrame, halves: pd.DataFrame) -> Figure:
+    figure, (panels,) = canvas(2.7, 1, 1 + bool(len(halves)), squeeze=False)
+    excess = restarts["free_energy"] - restarts["free_energy"].min()
+    panels[0].scatter(excess[1:], restarts["time_course_r"][1:], 26, BLUE, alpha=0.7)
+    panels[0].scatter(0, 1, 70, VERMILION, marker="*")
+    panels[0].set(
+        title="Restarts",
+        xlabel="Free energy above the best (nats)",
+        ylabel="Agreement with the best (r)",
+        ylim=(min(0, restarts["time_course_r"].min()), 1.05),
+    )
+    panels[0].set_xlim(np.array([-0.05, 1.05]) * max(excess.max(), 1))
+    if len(halves):
+        groups = {
+            str(state): own["time_course_r"].to_numpy() for state, own in halves.groupby("state")
+        }
+        dots_by_group(panels[1], list(groups.values()), list(groups), state_colours(len(groups)))
+        panels[1].set(title="Split halves", xlabel="State", ylabel="Agreement between halves (r)")
+        panels[1].set_ylim(min(0, halves["time_course_r"].min()) - 0.02, 1.05)
+    caption = (
+        "Agreement is the correlation of matched states' probabilities over all volumes. Each dot "
+        "is a restart or a split, and the star is the model that is reported."
+    )
+    return finish(figure, "Stability", caption)
+
+
+def loadings_figure(name: str, loadings: pd.DataFrame, components: pd.DataFrame) -> Figure:
+    table = loadings.pivot(index="item", columns="component", values="loading")
+    strongest = table.abs().max(axis=1).nlargest(_MOST_ITEMS).index
+    order = table.loc[strongest].abs().idxmax(axis=1).sort_values(kind="stable").index
+    figure, (left, right) = canvas(max(2.6, 1 + 0.15 * len(order)), 1, 2, width_ratios=[2, 1])
+    shown = left.imshow(table.loc[order], cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto")
+    left.set_yticks(range(len(order)), short(list(order), 30), size=8)
+    left.set_xticks(range(table.shape[1]), table.columns)
+    left.set_xlabel("Component")
+    figure.colorbar(shown, ax=left, label="Loading", aspect=max(12, len(order)))
+    _scree(right, components.head(30))
+    caption = f"Loadings after varimax, from {components['n'].iloc[0]} participants."
+    if len(order) < len(table):
+        caption += f" The {len(order)} items that load most, of {len(table)}, are shown."
+    return finish(figure, f"Components of {name}", caption)
+
+
+def _scree(axes: Axes, components: pd.DataFrame) -> None:
+    axes.plot(components["component"], components["eigenvalue"], "o-", markersize=4)
+    axes.axhline(1, color=GREY, linestyle="--", linewidth=0.8)
+    axes.set(xlabel="Component", ylabel="Eigenvalue", ylim=(0, None), box_aspect=0.8)
+    axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]

@@ -1,0 +1,175 @@
+"""The networks chapter of the group report."""
+
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+
+from affectdyn.analyses.networks import evidence_figures, figures, methods, report_tables
+from affectdyn.analyses.networks.findings import NOTES_FILE, Folder
+from affectdyn.analyses.networks.links_report import add_comparisons, add_questionnaires
+from affectdyn.analyses.networks.options import NetworksOptions
+from affectdyn.extraction.strategies import Strategy
+from affectdyn.inputs.images import read_volume
+from affectdyn.inputs.text import read_json
+from affectdyn.reports.brain import brain_maps
+from affectdyn.reports.parts import Chapter, number, p_phrase, plural
+from affectdyn.resources import catalogue
+from affectdyn.settings import Settings
+
+ALPHA = 0.05
+STABLE = 0.8
+VOLUMES_PER_PARAMETER = 10
+_WARNINGS = {
+    "dead": "Dead, with under 1% of the volumes",
+    "few_participants": "Found in only a few participants",
+    "motion": "Following head motion",
+}
+
+
+class GroupChapter:
+    def __init__(self, folder: Path, settings: Settings, strategy: Strategy) -> None:
+        self._files, self._settings = Folder(folder), settings
+        self._options = settings.options(NetworksOptions)
+        self._about = about = read_json(folder / NOTES_FILE)
+        self.chapter: Chapter = methods.series_methods(settings, strategy, about["input"], about)
+        self.chapter.omissions += about["notes"]
+        if not about["n_states"]:
+            self.chapter.findings.append("No model of network states could be fitted.")
+            add_questionnaires(self.chapter, self._files, [], settings)
+            return
+        self._n_states = about["n_states"][0]
+        self._results = self._files.table("results")
+        self._states = self._table("states")
+        self._overview()
+        self._draw_states()
+        self._stability()
+        self._nulls()
+        add_questionnaires(self.chapter, self._files, about["n_states"], settings)
+        add_comparisons(self.chapter, self._files, about["n_states"], settings)
+        self._other_counts()
+
+    def _table(self, name: str) -> pd.DataFrame:
+        return self._files.table(name, self._n_states)
+
+    def _row(self, measure: str) -> pd.Series | None:
+        rows = self._results[self._results["measure"] == measure]
+        return next((row for _, row in rows[rows["term"] == str(self._n_states)].iterrows()), None)
+
+    def _overview(self) -> None:
+        chapter, people, applied = self.chapter, self._table("participants"), self._about["applied"]
+        n_networks, volumes = self._table("means")["network"].nunique(), people["volumes"].sum()
+        dwell = self._row("dwell_time")
+        assert dwell is not None
+        chapter.findings.append(
+            f"A model of {self._n_states} states over {n_networks} networks was "
+            f"{'applied' if applied else 'fitted'} to {volumes:,} volumes of "
+            f"{plural(len(people), 'participant')}. The dwell time over all states was "
+            f"{number(dwell['estimate'])} s."
+        )
+        if applied:
+            chapter.methods += f" {methods.applied_methods(applied)}"
+            if applied["Approximate"]:
+                chapter.findings.append("This is approximate: the model is from another TR.")
+        else:
+            halves = self._row("split_half_stability") is not None
+            text = methods.fitting_methods(self._options, self._about["n_states"], halves)
+            chapter.methods += f" {text}"
+            if not self._table("restarts")["converged"].iloc[0]:
+                chapter.findings.append("The fit reached the iteration cap and did not converge.")
+            parameters = self._n_states * (n_networks * (n_networks + 3) // 2 + self._n_states)
+            if volumes < VOLUMES_PER_PARAMETER * parameters:
+                chapter.findings.append(
+                    f"That is only {number(volumes / parameters, 2)} volumes for each of the "
+                    f"model's {parameters:,} parameters, so treat the states as exploratory."
+                )
+        chapter.methods += f" {methods.DECODING}"
+        for flag, warning in _WARNINGS.items():
+            if flagged := list(map(str, self._states.loc[self._states[flag], "state"])):
+                chapter.findings.append(f"{warning}: state {', '.join(flagged)}.")
+
+    def _draw_states(self) -> None:
+        blocks, n_states, means = self.chapter.blocks, self._n_states, self._table("means")
+        networks = list(means["network"].unique())
+        blocks.append(report_tables.states_table(self._states))
+        if (file := self._files.path / "state_maps.nii.gz").is_file():
+            image = read_volume(file, several=True)
+            volumes = np.moveaxis(image.get_fdata(dtype=np.float32), -1, 0)
+            maps = {
+                f"State {n + 1}": nib.Nifti1Image(v, image.affine) for n, v in enumerate(volumes)
+            }
+            caption = "Each network is drawn at its mean in the state, relative to the run's mean."
+            blocks.append(brain_maps(maps, "State maps", caption, units="SD", shared_scale=True))
+        covariances = self._table("covariances")["covariance"].to_numpy()
+        transitions = self._table("transitions")["probability"].to_numpy().reshape(n_states, -1)
+        ribbons = self._table("ribbons").groupby("run", sort=False)["state"]
+        paths = {run: states.fillna(0).to_numpy(int) - 1 for run, states in ribbons}
+        runs = self._table("participants")["runs"].sum()
+        blocks += [
+            figures.radar_figure(means["mean"].to_numpy().reshape(n_states, -1), networks),
+            figures.covariance_figure(covariances.reshape(n_states, len(networks), -1), networks),
+            figures.measures_figure(self._table("participant_states"), transitions),
+            figures.ribbons_figure(paths, n_states, self._about["repetition_time"], runs),
+            report_tables.checks_table(self._states),
+        ]
+        if len(references := self._table("reference_maps")):
+            blocks.append(report_tables.references_table(references))
+
+    def _stability(self) -> None:
+        sources = {"stability": "restarts", "split_half_stability": "halves of the participants"}
+        rows = {name: self._row(measure) for measure, name in sources.items()}
+        found = {name: row["estimate"] for name, row in rows.items() if row is not None}
+        if not found:
+            return
+        agreement = " and ".join(f"r = {number(r, 2)} between {name}" for name, r in found.items())
+        self.chapter.findings.append(
+            f"Matched states agreed at {agreement}."
+            + (
+                " That is low: another start or another sample would give partly different "
+                "states, so do not read much into any one of them."
+            )
+            * bool(min(found.values()) < STABLE)
+        )
+        restarts, halves = self._table("restarts"), self._table("split_halves")
+        self.chapter.blocks.append(evidence_figures.stability_figure(restarts, halves))
+
+    def _nulls(self) -> None:
+        chapter, fits, null = self.chapter, self._table("surrogates"), self._table("null_states")
+        for measure, claim, unit in (
+            ("dwell_time", "lasted {}longer", " s"),
+            ("gradient_distance", "lay {}farther out on the gradients", ""),
+        ):
+            if (row := self._row(measure)) is not None and pd.notna(row["p"]):
+                verdict = claim.format("" if row["p_corrected"] <= ALPHA else "not clearly ")
+                chapter.findings.append(
+                    f"The states {verdict} than those fitted to stationary signals with the same "
+                    f"correlations ({number(row['estimate'])}{unit} against a median of "
+                    f"{number(fits[measure][1:].median())}{unit}; "
+                    f"{p_phrase(row['p_corrected'], 'corrected p')})."
+                )
+        if 0 < (n := len(fits) - 1) < 1 / ALPHA - 1:
+            chapter.omissions.append(f"With {plural(n, 'surrogate')}, no p can reach {ALPHA}.")
+        if (row := self._row("gradient_distance_permuted")) is not None:
+            chapter.findings.append(
+                f"Against shuffled networks, the paper's null, the gradient distance of "
+                f"{number(row['estimate'])} has {p_phrase(row['p'])}. Stationary signals pass that "
+                "test too, when their correlations follow the gradients."
+            )
+            published = not self._options.gradients
+            chapter.blocks.append(evidence_figures.gradient_figure(self._states, null, published))
+            chapter.methods += f" {methods.gradient_methods(self._settings)}"
+            chapter.references += [catalogue.citation("margulies2016")] * published
+        if len(null) or len(fits):
+            chapter.blocks.append(evidence_figures.nulls_figure(self._states, null, fits))
+
+    def _other_counts(self) -> None:
+        counts, blocks = self._about["n_states"], self.chapter.blocks
+        if len(counts) == 1:
+            return
+        people = self._files.table("participants")
+        blocks.append(report_tables.counts_table(self._results, people, counts))
+        blocks.append(report_tables.homologues_table(self._files.table("homologues"), counts[0]))
+        for count in counts[1:]:
+            states = self._files.table("states", count)
+            blocks.append(report_tables.states_table(states, folded=True))

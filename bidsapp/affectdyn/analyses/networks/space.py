@@ -1,0 +1,84 @@
+"""State maps, and their places among the gradients and the user's reference maps."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import nibabel as nib
+import numpy as np
+from numpy.typing import NDArray
+
+from affectdyn.analyses.networks.options import NetworksOptions
+from affectdyn.errors import InputError
+from affectdyn.inputs.images import Grid, read_volume
+from affectdyn.models.states_space import MapSpace
+from affectdyn.resources.resampling import resample_values
+from affectdyn.settings import Settings
+
+GRADIENT_FILES = tuple(f"margulies2016/gradient{n}_cortical_only.nii.gz" for n in (1, 2, 3))
+GRADIENTS = ["gradient1", "gradient2", "gradient3"]
+MIN_NETWORKS = 4
+"""With fewer, any pattern correlates highly with some gradient, and shuffles are too few."""
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """The networks' label image, and the maps that states are compared with.
+
+    `gradients` is None where they cannot be used, and `note` then says why.
+    """
+
+    image: nib.Nifti1Image
+    gradients: MapSpace | None
+    references: MapSpace | None
+    reference_names: list[str]
+    note: str | None
+
+    @classmethod
+    def of(cls, image: nib.Nifti1Image, n_networks: int, settings: Settings) -> Self:
+        options = settings.options(NetworksOptions)
+        labels, grid = np.asanyarray(image.dataobj).astype(int), Grid.of(image)
+
+        def among(files: Sequence[Path]) -> MapSpace:
+            maps = (_on_grid(read_volume(file), grid)[labels > 0] for file in files)
+            return MapSpace(labels[labels > 0], maps, n_networks)
+
+        own = [file.verified() for file in options.gradients]
+        gradients = among(own or [settings.resources / file for file in GRADIENT_FILES])
+        usable = gradients.defined.all() and (gradients.sizes > 0).sum(axis=1).min() >= MIN_NETWORKS
+        note = (
+            f"States were not placed on the gradients, which must vary over {MIN_NETWORKS} or "
+            "more of the networks."
+        )
+        files = [file.verified() for file in options.reference_maps]
+        stems = Counter(file.stem for file in options.reference_maps)
+        names = [f.stem if stems[f.stem] == 1 else str(f.path) for f in options.reference_maps]
+        references = among(files) if files else None
+        return cls(
+            image, gradients if usable else None, references, names, None if usable else note
+        )
+
+    def state_maps(self, means: NDArray) -> nib.Nifti1Image:
+        """One volume a state, with each network at the state's mean."""
+        values = np.vstack([np.zeros(len(means)), means.T]).astype(np.float32)
+        return nib.Nifti1Image(values[np.asanyarray(self.image.dataobj)], self.image.affine)
+
+
+def _on_grid(image: nib.Nifti1Image, grid: Grid) -> NDArray:
+    """Trilinear among the map's non-zero voxels: its zeros are no data, and must not blend in."""
+    values = image.get_fdata(dtype=np.float32)
+    if Grid.of(image).matches(grid):
+        return values
+    share = resample_values(nib.Nifti1Image((values != 0).astype(np.float32), image.affine), grid)
+    return resample_values(image, grid) / np.where(share >= 0.5, share, np.inf)
+
+
+def check_maps(options: NetworksOptions) -> None:
+    """Refuse a faulty map before the fitting, which may take long."""
+    for file in options.gradients:
+        if not read_volume(file.verified()).get_fdata().any():
+            raise InputError(f"{file.path} is 0 everywhere. Give another gradient.")
+    for file in options.reference_maps:
+        read_volume(file.verified())

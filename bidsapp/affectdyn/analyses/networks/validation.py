@@ -1,0 +1,141 @@
+"""How far a model can be trusted: restarts, split halves, and its place against the nulls."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from affectdyn.analyses.networks.findings import Findings
+from affectdyn.analyses.networks.nulls import SurrogateTests, permutation_test
+from affectdyn.analyses.networks.options import NetworksOptions
+from affectdyn.analyses.networks.solution import Solution, long_table
+from affectdyn.analyses.networks.space import GRADIENTS
+from affectdyn.models.hmm_nulls import Outcome, surrogate_refits
+from affectdyn.models.hmm_stability import agreement, split_halves
+from affectdyn.models.hmm_variational import Fit, FitOptions
+from affectdyn.models.states_space import MapSpace, weighted_distance
+from affectdyn.progress import progress
+
+MIN_SPLIT_UNITS = 4
+SETS_KEPT = 300
+CAP_ADVICE = "Raise [networks] max_iterations."
+
+
+class Validation:
+    """Each method adds its tables and rows to `findings`, and its columns to the solution."""
+
+    def __init__(self, solution: Solution, gradients: MapSpace | None, findings: Findings) -> None:
+        self.solution, self.gradients, self.findings = solution, gradients, findings
+        self.cohort, self.n_states = solution.cohort, solution.n_states
+        self.options = self.cohort.settings.options(NetworksOptions)
+        self.runs = solution.sample.runs(solution.networks)
+
+    def restarts(self, fits: Sequence[Fit]) -> None:
+        solution, alive = self.solution, self.solution.alive
+        matches = [agreement(solution.model, fit.model, self.runs) for fit in fits]
+        courses = np.array([match.time_course_r for match in matches])
+        table = pd.DataFrame(
+            {
+                "restart": np.arange(len(fits)) + 1,
+                "free_energy": [fit.free_energy for fit in fits],
+                "iterations": [fit.iterations for fit in fits],
+                "converged": [fit.converged for fit in fits],
+                "time_course_r": courses[:, alive].mean(axis=1),
+                "pattern_r": [match.pattern_r[alive].mean() for match in matches],
+            }
+        )
+        self.findings.table("restarts", table, n_states=self.n_states)
+        if capped := sum(not fit.converged for fit in fits):
+            best = "The best converged." if fits[0].converged else "The best is among them."
+            self._note(
+                f"{capped} of {len(fits)} restarts reached the iteration cap and did not converge. "
+                f"{best} {CAP_ADVICE}"
+            )
+        if len(fits) == 1:
+            self.findings.notes.append("Stability over restarts needs two restarts or more.")
+            return
+        solution.states["stability"] = courses[1:].mean(axis=0)
+        self.findings.result("stability", self.n_states, estimate=courses[1:, alive].mean())
+
+    def halves(self, fitting: FitOptions) -> None:
+        solution, units = self.solution, self.cohort.units
+        if not self.options.splits or units.nunique() < MIN_SPLIT_UNITS:
+            self.findings.notes.append(
+                "Split halves and held-out likelihood need [networks] splits above 0 and "
+                f"{MIN_SPLIT_UNITS} unrelated participants."
+            )
+            return
+        found = split_halves(
+            self.runs,
+            units[solution.sample.subjects].to_numpy(str),
+            solution.model,
+            replace(fitting, restarts=self.options.split_restarts),
+            splits=self.options.splits,
+            rng=self.cohort.rng("halves"),
+        )
+        splits = range(1, self.options.splits + 1)
+        table = long_table(
+            "time_course_r", found.time_course_r, split=splits, state=solution.numbers
+        )
+        table["pattern_r"] = found.pattern_r.ravel()
+        self.findings.table("split_halves", table, n_states=self.n_states)
+        solution.states["split_half_stability"] = found.time_course_r.mean(axis=0)
+        overall = found.time_course_r[:, solution.alive].mean()
+        self.findings.result("split_half_stability", self.n_states, estimate=overall)
+        held_out = solution.people["held_out_log_likelihood"] = solution.per_volume(found.held_out)
+        self.findings.mean("held_out_log_likelihood", self.n_states, held_out)
+        if found.unconverged:
+            self._note(
+                f"{found.unconverged} split-half fits reached the iteration cap. {CAP_ADVICE}"
+            )
+
+    def surrogates(self, best: Fit, fitting: FitOptions) -> pd.DataFrame:
+        """Returns the p-values by measure."""
+        n, rng = self.options.surrogates, self.cohort.rng("surrogates", str(self.n_states))
+        refits = surrogate_refits(self.runs, fitting, n, rng)
+        null = list(progress(refits, n, f"networks, surrogates with {self.n_states} states"))
+        outcomes = [Outcome.of(best, self.runs), *null]
+        found = SurrogateTests.of(outcomes, self.gradients, self.solution.repetition_time)
+        self.findings.table("surrogates", found.fits, n_states=self.n_states)
+        self.solution.states = self.solution.states.join(found.states)
+        if self.gradients:
+            means = np.array([one.fit.model.means for one in null])
+            self._null_states("surrogate", self.gradients.coordinates(means))
+        if capped := sum(not one.fit.converged for one in null):
+            self._note(f"{capped} of {n} surrogate fits reached the iteration cap. {CAP_ADVICE}")
+        return found.tests
+
+    def headlines(self, tests: pd.DataFrame | None) -> None:
+        """The dwell time and the gradient distance, with the surrogates' `tests` if any."""
+        solution = self.solution
+
+        def add(measure: str, estimate: float) -> None:
+            p = {} if tests is None else dict(tests.loc[measure])
+            self.findings.result(measure, self.n_states, estimate=estimate, **p)
+
+        add("dwell_time", solution.visits.overall_dwell * solution.repetition_time)
+        if not self.gradients:
+            return
+        coordinates = self.gradients.coordinates(solution.model.means)
+        solution.states[GRADIENTS] = coordinates
+        distance = float(weighted_distance(coordinates))
+        add("gradient_distance", distance)
+        p, null = permutation_test(
+            solution.model.means,
+            self.gradients,
+            self.cohort.settings.group.permutations,
+            self.cohort.rng("weights", str(self.n_states)),
+        )
+        self.findings.result("gradient_distance_permuted", self.n_states, estimate=distance, p=p)
+        self._null_states("permuted", null)
+
+    def _null_states(self, kind: str, coordinates: NDArray) -> None:
+        kept = coordinates[:SETS_KEPT]
+        table = pd.DataFrame(kept.reshape(-1, len(GRADIENTS)).round(5), columns=GRADIENTS)
+        table.insert(0, "set", np.repeat(np.arange(len(kept)) + 1, self.n_states))
+        self.findings.table("null_states", table, n_states=self.n_states, kind=kind)
+
+    def _note(self, text: str) -> None:
+        self.findings.notes.append(f"With {self.n_states} states, {text}")
