@@ -21,8 +21,8 @@ FREQUENCY = 50.0
 MARGIN = 10.0
 """Seconds that the recording runs before and after the scan."""
 PHASES = {"baseline": (0.0, 0.25), "stress": (0.25, 0.7), "recovery": (0.7, 1.0)}
-RISE_BPM = 8.0
-LAG_SECONDS = {HEART: -4.0, SKIN: 0.0}
+RISE_BPM = 6.0
+LAG_SECONDS = {HEART: -2.0, SKIN: 0.0}
 """The brain follows heart rate, and skin conductance is as slow as the brain."""
 SHARED = (0, 46, -6)
 OWN = {HEART: (0, 14, 44), SKIN: (-42, -30, 18)}
@@ -51,7 +51,7 @@ def wandering(n: int, memory: float, rng: np.random.Generator) -> NDArray:
     ]
 
 
-def simulate(study: SimulatedStudy, n_volumes: int = 200, strength: float = 4.0) -> Truth:
+def simulate(study: SimulatedStudy, n_volumes: int = 240, strength: float = 5.0) -> Truth:
     shared = study.blob(SHARED, 20)
     patterns = {name: 1.0 * study.blob(centre, 20) - shared for name, centre in OWN.items()}
     networks = 1 + np.digitize(study.coordinates[:, 1], [-50, -10, 30])
@@ -89,7 +89,7 @@ def simulate(study: SimulatedStudy, n_volumes: int = 200, strength: float = 4.0)
             name: ndimage.gaussian_filter1d(wandering(len(seconds), 0.9, rng), 1.5)
             for name in MEASURES
         }
-        drive = {name: 1.6 * stress + values for name, values in own.items()}
+        drive = {name: stress + values for name, values in own.items()}
         activity = sum(
             np.outer(
                 np.interp(volumes + LAG_SECONDS[name], seconds, drive[name]),
@@ -100,7 +100,7 @@ def simulate(study: SimulatedStudy, n_volumes: int = 200, strength: float = 4.0)
         name = study.add_run(
             subject, TASK, np.asarray(activity), repetition_time=REPETITION_TIME, events=events
         )
-        rate = rng.uniform(60, 78) + RISE_BPM / 1.6 * drive[HEART]
+        rate = rng.uniform(60, 78) + RISE_BPM * drive[HEART]
         heart_rates[subject] = np.interp(volumes, seconds, rate)
         pulse = pulse_wave(np.interp(samples, seconds, rate), FREQUENCY, rng)
         if subject == study.subjects[0]:  # The sensor slips for a while.

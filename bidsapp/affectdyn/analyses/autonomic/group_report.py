@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from affectdyn.analyses.autonomic import files, group_figures
+from affectdyn.analyses.autonomic import group_tables as tables
 from affectdyn.analyses.autonomic.methods import (
     NULL_SENTENCE,
     add_group_methods,
@@ -20,7 +21,7 @@ from affectdyn.inputs.images import read_volume
 from affectdyn.inputs.text import read_json
 from affectdyn.outputs.tables import load_table
 from affectdyn.reports.brain import brain_maps
-from affectdyn.reports.parts import Table, number, p_phrase, p_text
+from affectdyn.reports.parts import Table, p_phrase, p_text
 from affectdyn.settings import Settings
 
 ALPHA = 0.05
@@ -93,7 +94,7 @@ class GroupChapter:
             nulls[name] = raw["estimate"] - row["estimate"]
             verdict = _verdict(row, "predicted", "did not clearly predict", "was fitted to")
             sentence = (
-                f"Each participant's brain {verdict} their {WORDS[name]}: r above the null was "
+                f"Within participants, the brain {verdict} {WORDS[name]}: r above the null was "
                 f"{_evidence(row)}, from r = {fixed(raw['estimate'])} against {fixed(nulls[name])}."
             )
             if (motion := self._row("motion_r_above_null", name)) is not None:
@@ -120,13 +121,9 @@ class GroupChapter:
         own_maps = (
             {"published_r": "Your map"} if self._settings.options(AutonomicOptions).maps else {}
         )
-        caption = (
-            "Means of r over participants. Tests are one-sided, and corrected over the rows of "
-            "one kind."
-        )
         chapter.blocks += [
             group_figures.accuracy_figure(self._table("accuracy.tsv")),
-            self._results_table("Prediction", caption, _PREDICTION | own_maps),
+            tables.prediction_table(self._rows(*_PREDICTION), _PREDICTION | own_maps),
             group_figures.course_figure(
                 self._table("time_courses.tsv"), self._table("lags.tsv"), nulls
             ),
@@ -164,6 +161,11 @@ class GroupChapter:
             "square "
             "of 1; similarity is Fisher's z. A weight is not an activation."
         )
+        caption += (
+            " Similarity that is even over the brain comes from fitting two related measures to "
+            "one "
+            "run; look for where it stands out."
+        ) * (self._folder / files.map_file(files.SIMILARITY, "mean")).is_file()
         self.chapter.blocks.append(brain_maps(images("mean"), "Mean maps", caption, units="Mean"))
         if not (t := images("t")):
             return
@@ -178,27 +180,7 @@ class GroupChapter:
         self._count_sentence("voxels")
         peaks = self._table("peaks.tsv")
         assert peaks is not None
-        for threshold, own in peaks.groupby("threshold"):
-            shown = pd.DataFrame(
-                {
-                    "Map": own["map"].map(files.MAP_TITLES),
-                    "Within": own["mask"].fillna("brain"),
-                    **{axis: own[axis].round() for axis in "xyz"},
-                    "Peak t": own["peak_t"],
-                    "Voxels": own["voxels"],
-                    "mm³": own["volume_mm3"].round(),
-                    "Corrected p": own["p_corrected"].map(p_text),
-                }
-            )
-            loose = threshold == "uncorrected"
-            title = "Peaks at p < 0.001, uncorrected" if loose else "Peaks of the corrected maps"
-            caption = (
-                "The paper's threshold for display; chance alone gives some. " * loose
-                + "Coordinates are MNI millimetres."
-            )
-            self.chapter.blocks.append(
-                Table(title, caption, shown, folded=loose or len(shown) > 15)
-            )
+        self.chapter.blocks += tables.peak_tables(peaks)
 
     def _parcel_maps(self) -> None:
         self._count_sentence("parcels")
@@ -281,37 +263,11 @@ class GroupChapter:
     def _results_table(
         self, title: str, caption: str, names: dict[str, str], *, folded: bool = False
     ) -> Table:
-        rows = self._rows(*names)
-        terms = (
-            rows["term"]
-            .replace(WORDS, regex=True)
-            .str.replace(":", ": ")
-            .replace({"phase: type": "phase × type", "whole_brain": "whole brain"})
-        )
-        shown = pd.DataFrame(
-            {
-                "What": rows["measure"].map(names),
-                "For": terms,
-                "Estimate (95% CI)": [_interval(row) for _, row in rows.iterrows()],
-                "t or F": rows["statistic"].map(number),
-                "p": rows["p"].map(p_text),
-                "Corrected p": rows["p_corrected"].map(p_text),
-                "n": rows["n"],
-            }
-        )
-        return Table(
-            title, caption, shown.loc[:, (shown != "n/a").any()].replace("n/a", ""), folded
-        )
+        return Table(title, caption, tables.results_frame(self._rows(*names), names), folded)
 
 
 def _verdict(row: pd.Series, yes: str, no: str, untested: str) -> str:
     return untested if pd.isna(row["p_corrected"]) else yes if row["p_corrected"] <= ALPHA else no
-
-
-def _interval(row: pd.Series) -> str:
-    shown = number if row["measure"] in ("level", "phase_change", "best_lag") else fixed
-    bounds = f" ({shown(row['ci_low'])} to {shown(row['ci_high'])})" * pd.notna(row["ci_low"])
-    return shown(row["estimate"]) + bounds
 
 
 def _evidence(row: pd.Series) -> str:

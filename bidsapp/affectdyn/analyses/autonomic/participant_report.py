@@ -55,14 +55,14 @@ def _sentences(record: Record, accuracy: pd.DataFrame) -> list[str]:
     sentences = []
     for name in record.details["modelled"]:
         row = own.loc[BRAIN, name]
+        verdict = "predicted" if row["p"] <= 0.05 else "did not clearly predict"
         sentence = (
-            f"The brain predicted {WORDS[name]} with r above the null of "
-            f"{fixed(row['r_above_null'])} "
-            f"({p_phrase(row['p'])}; r = {fixed(row['r'])}, null {fixed(row['null_r'])})."
+            f"The brain {verdict} {WORDS[name]}: r above the null was {fixed(row['r_above_null'])} "
+            f"({p_phrase(row['p'])}), from r = {fixed(row['r'])} against {fixed(row['null_r'])}."
         )
         if (MOTION, name) in own.index:
             motion = fixed(own.at[(MOTION, name), "r_above_null"])
-            sentence += f" Motion and the global signal alone gave {motion} above theirs."
+            sentence += f" Motion and the global signal alone gave {motion} above their null."
         sentences.append(sentence)
     channels = record.details["channels"]
     shares = " and ".join(
