@@ -3,7 +3,8 @@
     OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 python benchmarks/svr.py
 
 Times are CPU seconds, and include computing the Gram matrices. The direct method is timed on
-three folds, and scaled to the 100 that cross-validation needs.
+three folds, and scaled to the 100 that cross-validation needs. Then come accuracy and false
+discoveries in simulated studies with a planted signal.
 """
 
 import resource
@@ -12,12 +13,13 @@ import time
 import numpy as np
 from sklearn.svm import SVR
 
+from affectdyn.analyses.signatures.interpretation import feature_tables
 from affectdyn.models.connectivity import features
 from affectdyn.models.svr import EPSILON, Plain, Tuned
 from affectdyn.models.svr_anatomy import ParcelFeatures
 from affectdyn.models.svr_bootstrap import map_test, resample
 from affectdyn.models.svr_validation import Outcomes, cross_validate
-from affectdyn.simulation.signatures import Planted
+from affectdyn.simulation.signatures import Planted, rated_study
 from affectdyn.stats.resampling import bootstrap_samples
 
 SAMPLES, PARTICIPANTS, PARCELS = 341, 51, 463
@@ -80,6 +82,43 @@ def main():
     print(f"peak memory until then       {peak:7.0f} MB")
     print(f"one permutation with tuning  {tuned / 20:7.2f} s")
     print(f"largest prediction error     {max(errors):7.1e}")
+    recovery(rng)
+
+
+def recovery(rng, studies=100):
+    """What the combined signature finds in simulated studies of 50 parcels."""
+    print("signal, participants: r of activation, connectivity, combined; FDR and power of the")
+    print("conjunction for parcels, and for edges")
+    for name, sizes, n in (
+        ("activation", (0.5, 0), 30),
+        ("connectivity", (0, 0.5), 30),
+        ("both", (0.5, 0.5), 30),
+        ("both", (0.5, 0.5), 12),
+    ):
+        planted = Planted.first_parcels(50, *sizes)
+        means = np.mean([_recover(planted, n, rng) for _ in range(studies)], axis=0)
+        print(f"{name:>12}, {n}:", *(f"{mean:6.3f}" for mean in means))
+
+
+def _recover(planted, n, rng):
+    found, outcomes = rated_study(planted, n, rng)
+    y, folds, tuned = outcomes.values, outcomes.folds(rng), Tuned(outcomes.units)
+    row = [
+        outcomes.accuracy(cross_validate(recipe, found.kernels, y, folds)).r
+        for recipe in (Plain((1, 0)), Plain((0, 1)), tuned)
+    ]
+    tables = feature_tables(tuned.fit(found.kernels, y, np.ones(len(y))), found, outcomes, 300, rng)
+    truths = np.flatnonzero(planted.active), planted.edges
+    for table, truth, size in zip(
+        tables, truths, (planted.activation, planted.coupling), strict=True
+    ):
+        core = table["core"].to_numpy()
+        right = np.sum(core[truth] == 1) if size else 0
+        row += [
+            (np.count_nonzero(core) - right) / max(np.count_nonzero(core), 1),
+            right / len(truth),
+        ]
+    return row
 
 
 if __name__ == "__main__":

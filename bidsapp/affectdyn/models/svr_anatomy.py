@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from affectdyn.models.connectivity import edges_of
-from affectdyn.models.svr import Balanced, Fit, gram
+from affectdyn.models.svr import Balanced, Fit, Plain, gram
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +41,10 @@ def refit_folds(fits: list[Fit], kernels: NDArray, values: NDArray, folds: NDArr
     return [like(fit).fit(kernels, values, folds != fold) for fold, fit in enumerate(fits)]
 
 
-def like(fit: Fit) -> Balanced:
-    """The recipe with a tuned model's mix and cost."""
+def like(fit: Fit) -> Balanced | Plain:
+    """The recipe that gives this model, with any tuning settled as it came out."""
+    if np.isnan(fit.mix):
+        return Plain(tuple(fit.scales), float(fit.cost))
     return Balanced(float(fit.mix), float(fit.cost))
 
 

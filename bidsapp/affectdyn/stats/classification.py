@@ -17,7 +17,11 @@ JZS_SCALE = math.sqrt(0.5)
 
 
 class Contrast(NamedTuple):
-    """The first condition against the second. Accuracies count "first is higher" as correct."""
+    """The first condition against the second.
+
+    Forced choice counts "the first is higher" as correct. A single-interval cutoff may have
+    either condition above it.
+    """
 
     difference: float
     ci_low: float
@@ -57,7 +61,7 @@ def contrast(first: NDArray, second: NDArray, units: ArrayLike) -> Contrast:
         forced_choice=float(np.mean(np.sign(differences) + 1) / 2),
         forced_choice_p=stats.binomtest(wins, decided).pvalue if decided else 1.0,
         single_interval=cross_validated_accuracy(first, second, codes),
-        single_interval_best_cutoff=best_cutoff(first, second)[1],
+        single_interval_best_cutoff=best_rule(first, second)[2],
     )
 
 
@@ -78,14 +82,20 @@ def best_cutoff(high: NDArray, low: NDArray) -> tuple[float, float]:
     return float(cutoffs[best[len(best) // 2]]), float(correct.max() / (len(high) + len(low)))
 
 
-def cross_validated_accuracy(high: NDArray, low: NDArray, units: NDArray) -> float:
-    """Single-interval accuracy when each unit is judged by the best cutoff for all the others."""
+def best_rule(first: NDArray, second: NDArray) -> tuple[int, float, float]:
+    """The sign that makes the first condition the higher, and `best_cutoff` of the signed scores."""
+    rules = [(sign, *best_cutoff(sign * first, sign * second)) for sign in (1, -1)]
+    return max(rules, key=lambda rule: (rule[2], rule[0] * np.mean(first - second)))
+
+
+def cross_validated_accuracy(first: NDArray, second: NDArray, units: NDArray) -> float:
+    """Single-interval accuracy when each unit is judged by the best rule for all the others."""
     correct = 0
     for unit in np.unique(units):
         own = units == unit
-        cutoff = best_cutoff(high[~own], low[~own])[0]
-        correct += int(np.sum(high[own] > cutoff) + np.sum(low[own] <= cutoff))
-    return correct / (len(high) + len(low))
+        sign, cutoff, _ = best_rule(first[~own], second[~own])
+        correct += int(np.sum(sign * first[own] > cutoff) + np.sum(sign * second[own] <= cutoff))
+    return correct / (len(first) + len(second))
 
 
 def jzs_bayes_factor(t: float, n: int, scale: float = JZS_SCALE) -> float:

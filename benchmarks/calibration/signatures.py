@@ -1,0 +1,167 @@
+"""Null simulations of the signatures analysis."""
+
+from functools import partial
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from affectdyn.analyses.signatures import evaluation
+from affectdyn.analyses.signatures.interpretation import feature_tables
+from affectdyn.analyses.signatures.options import BAND
+from affectdyn.analyses.signatures.specificity import TOLERANCE_IN_SD
+from affectdyn.extraction.denoising import Denoiser
+from affectdyn.models.connectivity import window_means, window_scores
+from affectdyn.models.svr import Balanced, Plain, Tuned
+from affectdyn.models.svr_anatomy import ParcelFeatures
+from affectdyn.models.svr_validation import Outcomes, forward_p
+from affectdyn.simulation.signatures import Planted, rated_study, slow_noise
+from affectdyn.stats import classification
+from affectdyn.stats.pvalues import resampled_p
+from affectdyn.stats.tracking import TrackedRun, track
+from calibration import Scenario
+
+COMPARED = ("compared_within_r", "compared_tracking_r", "compared_condition_score")
+PEOPLE, PARCELS = 15, 16
+
+
+def _validated(recipe, kernels, outcomes, folds, thirds):
+    learner = evaluation.Learner(recipe, kernels)
+    return evaluation.Validated(learner, outcomes, folds[None], thirds, evaluation.Workers())
+
+
+def _prediction_tests(recipe, features, outcomes, rng):
+    folds, third = outcomes.folds(rng), outcomes.held_out_third(rng)
+    found = _validated(recipe, features.kernels, outcomes, folds, third[None])
+    scores = features.activation[:, :5].mean(axis=1)
+    rows = [
+        *found.rows("", outcomes.shuffled(19, rng), rng),
+        *evaluation.fixed_rows("applied", "", outcomes, scores, 19, rng),
+    ]
+    own = features.touching(np.arange(PARCELS) == 0)
+    p = {row["measure"]: row["p"] for row in rows if "p" in row}
+    return p | {"cv_r (one parcel)": forward_p(Balanced(), own, outcomes, folds)}
+
+
+def _planted(planted):
+    return Planted.first_parcels(PARCELS, 0.8 * planted, 0.6 * planted)
+
+
+def prediction(rng, planted, slow):
+    """Slow ratings pool neighbouring trials, so that drift tells their levels apart."""
+    features, outcomes = rated_study(
+        _planted(planted), PEOPLE, rng, memory=0.95 * slow, drift=1.0 * slow
+    )
+    recipe = Tuned(outcomes.units) if slow else Plain((1, 1))
+    return _prediction_tests(recipe, features, outcomes, rng)
+
+
+def constant_ratings(rng, planted):
+    """One sample each. Twins share their rating and, for unrelated reasons, their brain."""
+    families = np.arange(2 * PEOPLE) // 2
+    values = rng.normal(size=PEOPLE)[families] + 0.3 * rng.normal(size=2 * PEOPLE)
+    activation, edges = (
+        rng.normal(size=(PEOPLE, size))[families] + 0.5 * rng.normal(size=(2 * PEOPLE, size))
+        for size in (PARCELS, PARCELS * (PARCELS - 1) // 2)
+    )
+    activation[:, :5] += 1.5 * planted * values[:, None]
+    outcomes = Outcomes(values, np.arange(2 * PEOPLE), families)
+    return _prediction_tests(Balanced(), ParcelFeatures(activation, edges), outcomes, rng)
+
+
+def differences(rng, planted):
+    """Two feature sets that predict equally well, each with noise of its own."""
+    first, outcomes = rated_study(Planted.first_parcels(PARCELS, 0.3 + 0.5 * planted, 0), 24, rng)
+    second, _ = rated_study(Planted.first_parcels(PARCELS, 0.3, 0), 24, rng)
+    thirds = np.array([outcomes.held_out_third(rng) for _ in range(30)])
+    scores = []
+    for kernels in (first.kernels, second.kernels):
+        fits = (Balanced(1, 0.1).fit(kernels, outcomes.values, ~third) for third in thirds)
+        predicted = np.array([fit.predict(kernels) for fit in fits])
+        scores.append(evaluation.split_scores(predicted, outcomes, thirds))
+    return {row["measure"]: row["p"] for row in evaluation.difference_rows("", *scores, 24)}
+
+
+def core_features(rng, planted):
+    """With no signal at all, any discovery is false, so its rate is the false discovery rate."""
+    features, outcomes = rated_study(_planted(planted), PEOPLE, rng, memory=0.8, drift=0.5)
+    fit = Tuned(outcomes.units).fit(features.kernels, outcomes.values, np.ones(4 * PEOPLE))
+    p = {}
+    for name, table in zip(
+        ("parcels", "edges"), feature_tables(fit, features, outcomes, 200, rng), strict=True
+    ):
+        p[f"core_{name} (any)"] = float(not table["core"].any())
+        p[f"core_{name} (any in the encoding map)"] = table["encoding_q"].min()
+    return p
+
+
+def tracking(rng, planted, own_ratings):
+    """Everyone's brain follows the film, in a way that has nothing to do with the rating."""
+    volumes, truth = 200, Planted.first_parcels(11, 0.9, 0.7)
+    weights = truth.active[None] * 1.0, np.isin(np.arange(55), truth.edges)[None] * 1.0
+
+    def slow():
+        if own_ratings:
+            return gaussian_filter1d(rng.normal(size=3 * volumes), 12)[volumes:-volumes] * 6
+        return np.cumsum(rng.normal(size=volumes)) / 6
+
+    rating, runs = slow(), []
+    felt = rating if planted else slow()
+    for person in range(4):
+        kept = rng.random(volumes) > 0.05
+        series = truth.series((felt - felt.min()) / np.ptp(felt), rng)
+        denoiser = Denoiser(kept, 2.0, BAND, np.empty((kept.sum(), 0)))
+        series[kept], series[~kept] = denoiser.clean(series[kept], standardise=True), np.nan
+        dots = series @ weights[0].T
+        scores = np.hstack([window_scores(series, *weights, 2.0), window_means(dots, 2.0), dots])
+        runs.append(TrackedRun(scores, rating + 0.4 * own_ratings * slow(), str(person), "film"))
+    found = track(runs, 99, rng)
+    return {
+        f"{measure} ({kind})": resampled_p(r[0, column], r[1:, column])
+        for measure, r in (("tracking_r", found.within), ("tracking_group_r", found.group))
+        for column, kind in enumerate(("trained signature", "map", "map, by volume"))
+    }
+
+
+def conditions(rng, planted):
+    """Conditions differ in arousal. One score ignores that; the other follows arousal alone."""
+    units = np.arange(20) // 2
+    arousal = rng.normal(size=(20, 2, 12)) + np.array([0.8, 0])[:, None]
+    noise = (
+        slow_noise((12, 20, 2), 0.5, rng).transpose(1, 2, 0)
+        + rng.normal(size=(10, 2, 1))[units] / 3
+    )
+    plain = noise + planted * np.array([1.0, 0])[:, None]
+    matched = []
+    for scores, own in zip(plain + arousal, arousal, strict=True):
+        rows = classification.match(*own, TOLERANCE_IN_SD * arousal.std())
+        matched.append(
+            [side[at].mean() if len(at) else 0 for side, at in zip(scores, rows, strict=True)]
+        )
+    p = {}
+    for prefix, means in (("", plain.mean(axis=2)), ("matched_", np.array(matched))):
+        found = classification.contrast(*means.T, units)
+        p |= {
+            f"{prefix}condition_difference": found.p,
+            f"{prefix}forced_choice": found.forced_choice_p,
+        }
+
+    places = rng.normal(size=(2, 5))
+    matrices = []
+    for centres in places[[0, 0]] if planted else places:
+        scores = centres + rng.normal(size=(20, 5))
+        matrices.append(
+            np.array([[classification.best_rule(a, b)[2] for a in scores.T] for b in scores.T])
+        )
+    return p | {"mantel_r": classification.mantel(*matrices, 5000, rng)[1]}
+
+
+SCENARIOS = [
+    Scenario("unrelated ratings; concatenated", partial(prediction, slow=False)),
+    Scenario("slow ratings and a drifting brain; combined", partial(prediction, slow=True)),
+    Scenario("one constant rating each, in twins", constant_ratings),
+    Scenario("two equally good feature sets", differences),
+    Scenario("no parcel or edge carries the rating", core_features),
+    Scenario("one random-walk rating for all", partial(tracking, own_ratings=False)),
+    Scenario("each viewer's own smooth rating of one film", partial(tracking, own_ratings=True)),
+    Scenario("conditions that differ only in arousal, in twins", conditions),
+]

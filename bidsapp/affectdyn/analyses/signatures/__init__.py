@@ -1,0 +1,1 @@
+"""Brain signatures: apply published ones, and train, validate and track new ones."""

@@ -1,0 +1,144 @@
+"""The signatures analysis, as the workflows see it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from affectdyn.analyses.base.checks import require_confounds
+from affectdyn.analyses.base.interface import Analysis, RunSteps
+from affectdyn.analyses.base.jobs import Cohort, RunJob, Study
+from affectdyn.analyses.signatures import continuous, trials
+from affectdyn.analyses.signatures.maps import chosen_maps
+from affectdyn.analyses.signatures.methods import PAPER_STRATEGY
+from affectdyn.analyses.signatures.options import SignatureOptions
+from affectdyn.analyses.signatures.participant import RunLevel, require_usable
+from affectdyn.analyses.signatures.saved import Applied
+from affectdyn.errors import InputError, Problems, suggestion
+from affectdyn.inputs.events import read_events
+from affectdyn.inputs.runs import Run
+from affectdyn.inputs.tables import folded
+from affectdyn.inputs.text import read_json
+from affectdyn.outputs.models import CARD, SavedModel
+from affectdyn.reports.parts import Chapter
+from affectdyn.resources import atlases
+from affectdyn.settings import Settings
+
+
+class Signatures(Analysis):
+    name = "signatures"
+    title = "Signatures"
+    options = SignatureOptions
+    paper_strategy = PAPER_STRATEGY
+    uses = (*Analysis.uses, "atlas", "signature")
+    group_uses_all_cores = True
+
+    def recorded(self, settings: Settings) -> dict[str, Any]:
+        """Where the default atlas is used it is named, so that a saved model keeps to it."""
+        default = not settings.atlas and settings.options(SignatureOptions).rating
+        return super().recorded(settings) | ({"atlas": atlases.DEFAULT} if default else {})
+
+    def obstacle(self, run: Run, settings: Settings) -> str | None:
+        if run.absent or settings.options(SignatureOptions).rating or _has_model(settings):
+            return run.absent
+        if run.parcels:
+            return (
+                "Published maps need voxels, and the input is parcel series. To train a signature, "
+                "name a column of the events in [signatures] rating; to apply one, give --model."
+            )
+        if settings.signature and all(str(one).casefold() == "none" for one in settings.signature):
+            return "--signature is none. Name a map, set [signatures] rating, or give --model."
+        return None
+
+    def published_files(self, runs: Sequence[Run], settings: Settings) -> list[str]:
+        spaces = {run.space for run in runs if run.bold}
+        files = [file for one in chosen_maps(settings) for file in one.published_files]
+        if settings.atlas or settings.options(SignatureOptions).rating:
+            asked = settings.atlas or atlases.DEFAULT
+            known = not isinstance(asked, str) or asked in atlases.NAMES
+            files += [f for s in spaces if known for f in atlases.published_files(asked, s)]
+        return files if spaces else []
+
+    def check(self, runs: Sequence[Run], settings: Settings, models: Sequence[SavedModel]) -> None:
+        options, problems = settings.options(SignatureOptions), Problems()
+        with problems.gather():
+            require_confounds(runs, self.strategy(settings), settings)
+        for one in chosen_maps(settings) if any(run.bold for run in runs) else ():
+            with problems.gather():
+                one.load(settings.resources)
+        with problems.gather():
+            _check_atlas(runs[0], settings, [Applied.load(model) for model in models])
+        if options.reads_events:
+            with problems.gather():
+                _check_events(runs, options)
+        if options.continuous:
+            with problems.gather():
+                continuous.require_column(list(runs), options.continuous)
+        problems.refuse_if_any()
+
+    def analyse_run(self, job: RunJob) -> RunSteps:
+        return RunLevel(job, self.strategy(job.settings)).steps()
+
+    def check_group(self, study: Study) -> None:
+        from affectdyn.analyses.signatures.derivatives import load_runs
+        from affectdyn.analyses.signatures.specificity import found_conditions
+
+        if asked := study.cohorts[0].settings.options(SignatureOptions).conditions:
+            found = [name for one in study.cohorts for name in found_conditions(load_runs(one))]
+            for name in asked:
+                if folded(name) not in map(folded, found):
+                    raise InputError(
+                        f"[signatures] conditions: no event has the condition {name!r}. "
+                        f"{suggestion(name, found)}"
+                    )
+
+    def analyse_group(self, study: Study) -> None:
+        from affectdyn.analyses.signatures.group import analyse
+
+        analyse(study)
+
+    def participant_chapter(self, cohort: Cohort) -> Chapter:
+        from affectdyn.analyses.signatures.participant_report import participant_chapter
+
+        return participant_chapter(cohort)
+
+    def group_chapter(self, folder: Path, settings: Settings) -> Chapter:
+        from affectdyn.analyses.signatures.group_report import GroupChapter
+
+        return GroupChapter(folder, settings).chapter
+
+
+def _has_model(settings: Settings) -> bool:
+    """Whether one of the command's models is a signature, without verifying their files."""
+    cards = [c for path in settings.model for c in ([path] if path.is_file() else path.rglob(CARD))]
+    try:
+        return any(read_json(card).get("analysis") == Signatures.name for card in cards)
+    except InputError:
+        return False
+
+
+def _check_atlas(run: Run, settings: Settings, models: list[Applied]) -> None:
+    options, kind = settings.options(SignatureOptions), "voxels" if run.bold else "parcels"
+    for model in models:
+        model.require_input(kind)
+    if run.parcels:
+        require_usable(atlases.atlas_of_series(run.parcels), models, kind, options)
+    elif settings.atlas or options.rating:
+        own = models[0].own_atlas() if models else None
+        asked = settings.atlas or atlases.DEFAULT
+        require_usable(
+            own or atlases.load_atlas(asked, run.space, settings.resources), models, kind, options
+        )
+
+
+def _check_events(runs: Sequence[Run], options: SignatureOptions) -> None:
+    """A file that cannot be read is its own run's fault, unless none can."""
+    tables, faults = [], Problems()
+    for path in dict.fromkeys(run.events for run in runs if run.events):
+        with faults.gather():
+            tables.append(read_events(path))
+    if faults.found and not tables:
+        raise InputError(faults.found[0])
+    trials.require_settings_fit(tables, options)
+
+
+ANALYSIS = Signatures()

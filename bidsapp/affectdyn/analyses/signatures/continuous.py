@@ -1,0 +1,97 @@
+"""A run's continuous rating, from its `_stim` files, at the times of its volumes."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from affectdyn.analyses.signatures.options import SignatureOptions
+from affectdyn.errors import InputError, listing
+from affectdyn.extraction.scan import Scan
+from affectdyn.inputs.recordings import column_names, column_positions, read_recording
+from affectdyn.inputs.runs import Companion, Run
+from affectdyn.outputs.batch import Columns
+
+FILE = "desc-signatures_rating.tsv"
+COLUMNS: Columns = {
+    "time": ("When the volume was acquired, from the start of the scan.", "s"),
+    "rating": "The continuous rating, averaged over the volume's repetition time.",
+    "rating_hrf": "The same, convolved with SPM's haemodynamic response.",
+}
+_OVERSAMPLING = 50
+
+
+def rating_files(run: Run, column: str) -> list[Companion]:
+    """The run's stimulus recordings that have the column."""
+    return [
+        one for one in run.stim if column_positions(column_names(one.path, one.metadata), column)
+    ]
+
+
+def require_column(runs: list[Run], column: str) -> None:
+    """Refuse a column that no run's stimulus recordings have."""
+    listed = [one.metadata.get("Columns") for run in runs for one in run.stim]
+    names = tuple(str(name) for columns in listed if isinstance(columns, list) for name in columns)
+    if not listed:
+        raise InputError(
+            f"[signatures] continuous = {column!r}, but no selected run has a _stim.tsv.gz file, "
+            "beside it or at the dataset's root."
+        )
+    if not column_positions(names, column):
+        raise InputError(
+            f"[signatures] continuous: no _stim file's sidecar lists {column!r} under Columns. "
+            f"They list: {listing(names, most=30)}."
+        )
+
+
+def read_rating(scan: Scan, options: SignatureOptions) -> tuple[pd.DataFrame | None, list[str]]:
+    """The rating at each acquired volume, if the run has one, and what a reader should know."""
+    if not options.continuous or not (files := rating_files(scan.run, options.continuous)):
+        return None, []
+    if len(files) > 1:
+        raise InputError(
+            f"{listing(str(one.path) for one in files)} all have a column {options.continuous!r}. "
+            "Rename it in all sidecars but one."
+        )
+    recording, tr = read_recording(files[0].path, files[0].metadata), scan.repetition_time
+    rating = recording.per_volume(recording.column(options.continuous), scan.times, tr)
+
+    duration, notes = scan.n_volumes * tr, []
+    covered = max(min(recording.end_time, duration) - max(recording.start_time, 0), 0)
+    spans = (
+        f"it lasts from {recording.start_time:g} to {recording.end_time:g} s, and the run from 0 "
+        "to "
+        f"{duration:g} s"
+    )
+    check = "Check SamplingFrequency and StartTime in its sidecar"
+    if covered < options.min_rated * duration - tr:
+        raise InputError(
+            f"{recording.path} is shorter than the run: {spans}. {check}, and that the file is "
+            f"complete. If only part of the run was rated, set [signatures] min_rated to "
+            f"{np.floor(100 * covered / duration) / 100:g}."
+        )
+    if covered < duration - tr:
+        notes.append(f"{recording.path.name} is shorter than the run: {spans}. The rest is n/a.")
+    if recording.end_time - recording.start_time > 1.5 * duration:
+        notes.append(f"{recording.path.name} is much longer than the run: {spans}. {check}.")
+    known = rating[np.isfinite(rating)]
+    if not len(known) or not np.ptp(known):
+        state = "never changes" if len(known) else "is missing throughout"
+        return None, [
+            *notes,
+            f"{options.continuous!r} in {recording.path.name} {state}, so it is not tracked.",
+        ]
+    table = {"time": scan.times, "rating": rating, "rating_hrf": convolved(rating, tr)}
+    return pd.DataFrame(table), notes
+
+
+def convolved(rating: NDArray, repetition_time: float) -> NDArray:
+    """The rating as a BOLD signal would follow it. Its first value is taken to have held before."""
+    from nilearn.glm.first_level import spm_hrf
+
+    response = spm_hrf(repetition_time, _OVERSAMPLING)
+    # Each volume's rating holds for one repetition time, centred on it.
+    lags = (np.arange(len(response)) + _OVERSAMPLING // 2) // _OVERSAMPLING
+    kernel = np.bincount(lags, response)
+    known, volumes = np.isfinite(rating), np.arange(len(rating))
+    filled = np.interp(np.arange(1 - len(kernel), len(rating)), volumes[known], rating[known])
+    return np.where(known, np.convolve(filled, kernel, "valid"), np.nan)

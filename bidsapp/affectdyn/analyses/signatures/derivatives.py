@@ -1,0 +1,129 @@
+"""A run's derivative files: their names, and reading them back."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from affectdyn.analyses.base.jobs import Cohort, RunJob
+from affectdyn.analyses.signatures import continuous, trials
+from affectdyn.inputs.images import read_volume
+from affectdyn.inputs.tables import one_spelling
+from affectdyn.outputs.batch import Columns
+from affectdyn.outputs.records import CENSORING, Record
+from affectdyn.resources.atlases import Atlas
+
+SCORES = "desc-signatures_timeseries.tsv"
+CONDITIONS = "desc-signatures_conditions.tsv"
+RATED_MEANS = "desc-signatureRatings_statmap.nii.gz"
+SERIES = "desc-signatureParcels_timeseries.tsv"
+PARCELS = "desc-signatures_parcels.tsv"
+ATLAS = "desc-signatures_dseg.nii.gz"
+PARCEL_COLUMNS: Columns = {
+    "index": "The parcel's value in the atlas's image.",
+    "label": "The parcel's name.",
+    "network": "The parcel's network, where the atlas's table gives one.",
+    "coverage": "Share of its voxels that the run covers. For XCP-D's series, 1 or 0.",
+}
+_NETWORK = ("network_label", "network", "network_label_17network")
+
+
+def write_parcels(job: RunJob, atlas: Atlas, series: NDArray, coverage: NDArray) -> None:
+    """The series, and the atlas too, so that the group level needs nothing but derivatives."""
+    job.out.table(
+        job.path(SERIES),
+        pd.DataFrame(series.round(6), columns=atlas.labels),
+        "Denoised, unsmoothed parcel means, standardised within the run.",
+        {"*": ("The parcel's mean.", "z")},
+        Atlas=atlas.name,
+    )
+    network = next((atlas.table[name] for name in _NETWORK if name in atlas.table), None)
+    table = atlas.table[["index", "label"]].assign(network=network, coverage=coverage)
+    job.out.table(job.path(PARCELS), table, f"The parcels of {atlas.name}.", PARCEL_COLUMNS)
+    if atlas.image is not None:
+        job.out.image(job.path(ATLAS), as_labels(atlas.image), f"The atlas {atlas.name}.")
+
+
+def as_labels(image: nib.Nifti1Image) -> nib.Nifti1Image:
+    return nib.Nifti1Image(np.rint(np.asarray(image.dataobj)).astype(np.int32), image.affine)
+
+
+def rating_of_volume(table: pd.DataFrame, kept: NDArray) -> NDArray:
+    """Each acquired volume's rating; NaN where it is censored or in no rated trial."""
+    return np.append(table["rating"].to_numpy(float), np.nan)[
+        trials.rated_trial_of_volume(table, kept)
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class RunData:
+    """One analysed run. The large files are read each time that they are asked for."""
+
+    root: Path
+    record: Record
+
+    def table(self, ending: str, *text: str) -> pd.DataFrame | None:
+        """One of the run's tables, if it has that one."""
+        written = self.record.path(ending).as_posix() in self.record.files
+        return self.record.table(self.root, ending, *text) if written else None
+
+    @cached_property
+    def censoring(self) -> pd.DataFrame:
+        return self.record.table(self.root, CENSORING)
+
+    @cached_property
+    def kept(self) -> NDArray:
+        return self.censoring["censored"].to_numpy() == 0
+
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        found = self.table(trials.FILE, *trials.TEXT)
+        return pd.DataFrame(columns=list(trials.COLUMNS)) if found is None else found
+
+    @cached_property
+    def rating(self) -> pd.DataFrame | None:
+        return self.table(continuous.FILE)
+
+    @cached_property
+    def dots(self) -> NDArray:
+        """(volumes, maps)"""
+        if not (names := self.record.details["maps"]):
+            return np.empty((len(self.kept), 0))
+        return self.record.table(self.root, SCORES)[[f"{n}_dot" for n in names]].to_numpy(float)
+
+    @property
+    def has_parcels(self) -> bool:
+        return "atlas" in self.record.details
+
+    @cached_property
+    def parcels(self) -> pd.DataFrame:
+        return self.record.table(self.root, PARCELS, "label", "network").drop(columns="coverage")
+
+    def series(self, labels: list[str]) -> NDArray:
+        """(volumes, labels)"""
+        return self.record.table(self.root, SERIES)[labels].to_numpy(float)
+
+    def present(self, labels: list[str]) -> NDArray:
+        return ~np.isin(labels, self.record.details["lacking"])
+
+    def atlas(self) -> nib.Nifti1Image | None:
+        if not self.record.details["atlas_image"]:
+            return None
+        return as_labels(read_volume(self.root / self.record.path(ATLAS)))
+
+
+def load_runs(cohort: Cohort) -> dict[str, list[RunData]]:
+    """Each participant's runs, with every condition spelled one way throughout."""
+    people = {s: [RunData(cohort.root, r) for r in records] for s, records in cohort.runs.items()}
+    runs = [run for own in people.values() for run in own]
+    found = pd.Series(
+        [name for run in runs for name in run.trials["condition"].dropna()], dtype=object
+    )
+    usual = dict(zip(found, one_spelling(found), strict=True))
+    for run in runs:
+        run.trials["condition"] = run.trials["condition"].map(usual)
+    return people

@@ -1,0 +1,204 @@
+"""The group level: train in each task that has rated trials, then track and compare in every task."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from affectdyn.analyses.base import comparisons
+from affectdyn.analyses.base.jobs import Cohort, Study
+from affectdyn.analyses.signatures import specificity
+from affectdyn.analyses.signatures.derivatives import load_runs
+from affectdyn.analyses.signatures.interpretation import interpret
+from affectdyn.analyses.signatures.maps import FEATURE_SETS
+from affectdyn.analyses.signatures.output import Output
+from affectdyn.analyses.signatures.redundancy import Redundancy
+from affectdyn.analyses.signatures.samples import rated_runs
+from affectdyn.analyses.signatures.saved import Applied
+from affectdyn.analyses.signatures.scoring import Panel, Source
+from affectdyn.analyses.signatures.tracking import track_cohort
+from affectdyn.analyses.signatures.training import Rated, Training
+from affectdyn.errors import InputError, listing
+from affectdyn.settings import DENOISING, by_content
+
+
+def analyse(study: Study) -> None:
+    digests: dict[str, list[str]] = defaultdict(list)
+    for record in (record for cohort in study.cohorts for record in cohort.records):
+        digests[record.subject] += filter(None, [record.details.get("digest")])
+    levels = []
+    for cohort in study.cohorts:
+        with cohort.guarded():
+            level = GroupLevel(cohort, digests)
+            level.train()
+            levels.append(level)
+    trainings = [level.training for level in levels if level.training]
+    for level in levels:
+        with level.cohort.guarded():
+            level.apply(trainings)
+
+
+class GroupLevel:
+    """One cohort. `digests` identify each participant's runs, in all tasks."""
+
+    def __init__(self, cohort: Cohort, digests: Mapping[str, Sequence[str]]) -> None:
+        self.cohort, self.digests, self.output = cohort, digests, Output(cohort)
+        self.people = load_runs(cohort)
+        self.training: Training | None = None
+        self.runs = [run for runs in self.people.values() for run in runs]
+        self.has_parcels = all(run.has_parcels for run in self.runs)
+        self._describe()
+        models = {model.name: self._source(model) for model in map(Applied.load, cohort.models)}
+        self.panel = Panel(
+            cohort.records[0].details["maps"],
+            {name: source for name, source in models.items() if source},
+            cohort.settings.min_coverage,
+            self.output.options.min_volumes,
+        )
+
+    def _describe(self) -> None:
+        records, output = self.cohort.records, self.output
+        details = records[0].details
+        output.facts |= {
+            "input": records[0].input,
+            "participants": len(self.people),
+            "maps": details["maps"],
+            "atlas": details.get("atlas"),
+            "citations": details.get("citations", []),
+            "models": {},
+        }
+        sources: dict[str, list[str]] = defaultdict(list)
+        for record in records:
+            for note in record.details["notes"]:
+                sources[note].append(record.source)
+        output.notes += [
+            f"{listing(who, most=2)}: {note}" for note, who in list(sources.items())[:8]
+        ]
+        if len(sources) > 8:
+            output.notes.append(f"Participants' reports have {len(sources) - 8} more such notes.")
+        rows = [
+            {"source": record.source, "signature": name, "coverage": share}
+            for record in records
+            for name, share in record.details["coverage"].items()
+        ]
+        if rows:
+            output.table("coverage", pd.DataFrame(rows))
+
+    def _source(self, model: Applied) -> Source | None:
+        """A saved model, withheld from the participants whom it was trained on."""
+        if not self.has_parcels:
+            raise InputError(
+                f"The runs of task-{self.cohort.task} have no parcel series for the model in "
+                f"{model.model.folder}. Run the participant level with --model first."
+            )
+        model.require_input(self.cohort.records[0].input)
+        model.require_parcels(self.output.facts["atlas"], list(self.runs[0].parcels["label"]))
+        trained_on = set(model.details.training_runs)
+        seen = {subject for subject, own in self.digests.items() if trained_on.intersection(own)}
+        families = set(self.cohort.units[self.cohort.units.index.isin(seen)])
+        seen = {subject for subject, unit in self.cohort.units.items() if unit in families}
+        self.output.facts["models"][model.name] = {
+            "rating": model.details.rating,
+            "features": model.details.features,
+            "task": model.model.card.task,
+            "participants": model.model.card.n_participants,
+        }
+        if seen:
+            self.output.notes.append(
+                f"{model.name} is not tested in {len(seen)} participant(s), as it was trained on "
+                f"them or their relatives: {listing(f'sub-{s}' for s in sorted(seen))}."
+            )
+        if len(seen) == len(self.people):
+            return None
+        return lambda subject: None if subject in seen else model.signature
+
+    def train(self) -> None:
+        output = self.output
+        if not (people := rated_runs(self.people)):
+            return
+        if unrated := [r.record.source for r in self.runs if not r.trials["selected"].any()]:
+            output.notes.append(
+                f"{len(unrated)} run(s) have no selected trial with a column "
+                f"{output.options.rating!r}: {listing(unrated, most=4)}."
+            )
+        with output.or_note("No signature was trained"):
+            rated = Rated.of(people, self.panel, output)
+            with output.or_note("No signature was trained"):
+                self.training = Training(rated, output)
+                self.training.report()
+            rated.evaluate_applied(self.panel.maps, output)
+            validated = self.training.validated if self.training else {}
+            rated.write(
+                {name: one.predicted.mean(axis=0) for name, one in validated.items()}, output
+            )
+        if self.training:
+            self.training.save(self.digests)
+            interpret(self.training)
+            Redundancy(self.training).run()
+
+    def apply(self, trainings: Sequence[Training]) -> None:
+        output, sources = self.output, dict(self.panel.sources)
+        for training in trainings:
+            origin = training.output.cohort
+            if _treatment(origin) != _treatment(self.cohort) or not self.has_parcels:
+                output.notes.append(
+                    f"The signatures of {origin.label} are not applied here, as these runs were "
+                    "analysed with another atlas or denoising."
+                )
+                continue
+            suffix = f"@{origin.label}" if len(trainings) > 1 else ""
+            sources |= {
+                name + suffix: one for name, one in training.sources(self.cohort.units).items()
+            }
+            output.facts.setdefault("trained_in", []).append(origin.label)
+        panel = replace(self.panel, sources=sources)
+        output.facts["signatures"] = panel.names
+
+        if any(run.rating is not None for run in self.runs):
+            with output.or_note("The continuous rating was not tracked"):
+                track_cohort(self.people, panel, output)
+        conditions = specificity.chosen_conditions(self.people, output.options.conditions)
+        if conditions and panel.names:
+            with output.or_note("Conditions were not compared"):
+                specificity.Specificity(self.people, panel, conditions, output).run()
+        self._compare()
+        output.finish()
+
+    def _compare(self) -> None:
+        """Test the leading signatures' measures against the compared columns."""
+        output, cohort = self.output, self.cohort
+        measures = {key: values for key, values in output.measures.items() if values.notna().any()}
+        if not measures:
+            return
+        long = (
+            pd.concat(measures, names=["measure", "term", "participant_id"])
+            .dropna()
+            .reset_index(name="value")
+        )
+        long["participant_id"] = "sub-" + long["participant_id"]
+        output.table("participants", long[["participant_id", "measure", "term", "value"]])
+        if not cohort.settings.group.compare:
+            return
+        others = set(FEATURE_SETS) - {output.options.features}
+        leading = {
+            f"{measure} {term}": values
+            for (measure, term), values in measures.items()
+            if term.partition(":")[0].partition("@")[0] not in others
+        }
+        design = comparisons.Design.of(cohort)
+        table = comparisons.compare(pd.DataFrame(leading).reindex(cohort.subjects), design, cohort)
+        output.table("comparisons", table)
+        output.table("compared_values", comparisons.compared_values(design))
+        tested = table.dropna(subset="p")
+        if len(tested):
+            parts = tested["measure"].str.partition(" ")
+            output.results(
+                tested.assign(measure="compared_" + parts[0], term=parts[2] + ": " + tested["term"])
+            )
+        output.facts["adjusted_for"] = list(design.covariates)
+
+
+def _treatment(cohort: Cohort) -> tuple:
+    record = cohort.records[0]
+    return record.input, [by_content(record.settings[key]) for key in ("atlas", *DENOISING)]

@@ -1,0 +1,305 @@
+"""The group's chapter, from the files in a cohort's folder."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from affectdyn.analyses.base import comparison_report, comparisons
+from affectdyn.analyses.signatures import anatomy_figures, figures, methods, report_tables
+from affectdyn.analyses.signatures.options import FDR, SignatureOptions
+from affectdyn.analyses.signatures.output import SUMMARY
+from affectdyn.analyses.signatures.participant_report import map_citations
+from affectdyn.analyses.signatures.specificity import MATCHED_COLUMN, accuracy_matrices
+from affectdyn.errors import listing
+from affectdyn.inputs.images import read_volume
+from affectdyn.inputs.text import read_json
+from affectdyn.outputs.tables import load_table
+from affectdyn.reports.brain import brain_maps
+from affectdyn.reports.parts import Chapter, number, p_phrase, plural, with_interval
+from affectdyn.settings import Settings
+
+ALPHA = 0.05
+_TEXT = ("signature", "condition", "first", "second", "label", "network", "level", "column")
+
+
+class GroupChapter:
+    def __init__(self, folder: Path, settings: Settings) -> None:
+        self.folder, self.settings = folder, settings
+        self.options = settings.options(SignatureOptions)
+        self.facts = facts = read_json(folder / SUMMARY)
+        self.results = load_table(folder / "results.tsv")
+        self.chapter = Chapter(
+            omissions=list(facts["notes"]),
+            references=[
+                methods.PAPER,
+                *map_citations(settings, facts["maps"]),
+                *facts["citations"],
+            ],
+        )
+        self.methods = [methods.scoring_methods(settings, facts)]
+        for name, model in facts["models"].items():
+            self.methods.append(
+                f"{name} is a {model['features']} signature of {model['rating']}, trained on "
+                f"task-{model['task']} in {model['participants']} participants."
+            )
+        for section in (
+            self._prediction,
+            self._tracking,
+            self._specificity,
+            self._anatomy,
+            self._comparisons,
+            self._coverage,
+        ):
+            section()
+        self.chapter.methods = " ".join(self.methods)
+
+    def _table(self, name: str) -> pd.DataFrame | None:
+        path = self.folder / f"{name}.tsv"
+        return load_table(path, text=_TEXT) if path.is_file() else None
+
+    def _rows(self, *measures: str) -> pd.DataFrame:
+        return self.results[self.results["measure"].isin(measures)]
+
+    def _ranked(self, names: pd.Series) -> list[str]:
+        """Saved models, the leading feature set, maps, then the rest: never by their results."""
+
+        def rank(name: str) -> int:
+            leads = name.partition("@")[0] == self.options.features
+            return (
+                0
+                if name in self.facts["models"]
+                else 1
+                if leads
+                else 2
+                if name in self.facts["maps"]
+                else 3
+            )
+
+        return sorted((name for name in names.unique() if name != MATCHED_COLUMN), key=rank)
+
+    def _prediction(self) -> None:
+        samples, rows = self._table("samples"), self._rows("cv_r", "applied_r")
+        if samples is None or rows.empty:
+            return
+        chapter, rating, about = self.chapter, str(self.options.rating), self.facts["samples"]
+        trained = "training" in self.facts
+        self.methods.append(methods.sample_methods(self.options, self.facts))
+        if trained:
+            self.methods.append(methods.training_methods(self.settings, self.facts))
+        names = self._ranked(rows["term"])
+        for name in [
+            n for n in names if n in self.facts["models"] or n == self.options.features
+        ] or names[:1]:
+            chapter.findings.append(self._prediction_sentence(name, rating))
+        if len(about["trial_types"]) > 1:
+            chapter.findings.append(
+                f"Ratings were pooled over the trial types {listing(about['trial_types'])}. "
+                "[signatures] trials narrows that."
+            )
+        lead, people = names[0], self._table("participants")
+        each = (
+            pd.Series(dtype=float)
+            if people is None
+            else people.loc[(people["measure"] == "within_r") & (people["term"] == lead), "value"]
+        )
+        units = (
+            "Dot product" if lead in self.facts["maps"] else f"Predicted {figures.short(rating)}"
+        )
+        chapter.blocks.append(
+            figures.prediction(samples, each.to_numpy(float), rows, lead, rating, units)
+        )
+        chapter.blocks.append(report_tables.accuracy(self.results, about))
+        if trained:
+            chapter.blocks.append(report_tables.differences(self.results))
+
+    def _prediction_sentence(self, name: str, rating: str) -> str:
+        own = self.results[self.results["term"] == name].set_index("measure")
+        stage = "cv" if "cv_r" in own.index else "applied"
+        overall = own.loc[f"{stage}_r"]
+        subject = f"the {name} signature" if stage == "cv" else name
+        planned = stage == "cv" or name in self.facts["models"]
+        p, label = (overall["p"], "p") if planned else (overall["p_corrected"], "corrected p")
+        verdict = (
+            f"{'The' + subject[3:] if stage == 'cv' else subject} predicted"
+            if p <= ALPHA
+            else f"There was no clear evidence that {subject} predicted"
+        )
+        within = self.facts["samples"]["within"] and f"{stage}_within_r" in own.index
+        scores = (
+            f"within-participant r = {with_interval(own.loc[f'{stage}_within_r'])}, "
+            if within
+            else ""
+        )
+        return (
+            f"{verdict} {rating} in people it was not trained on: {scores}"
+            f"overall r = {with_interval(overall)}, {p_phrase(p, label)}, n = {overall['n']}."
+        )
+
+    def _tracking(self) -> None:
+        table, mean = self._table("tracking"), self._table("tracking_mean")
+        if table is None or mean is None:
+            return
+        self.methods.append(methods.tracking_methods(self.options))
+        rows, group = (self._rows(m).set_index("term") for m in ("tracking_r", "tracking_group_r"))
+        if names := self._ranked(rows.index.to_series()):
+            lead = rows.loc[names[0]]
+            subject = (
+                names[0]
+                if names[0] in (*self.facts["maps"], *self.facts["models"])
+                else f"the {names[0]} signature"
+            )
+            verdict = "was tracked" if lead["p_corrected"] <= ALPHA else "was not clearly tracked"
+            self.chapter.findings.append(
+                f"The continuous rating {self.options.continuous} {verdict} by {subject}: r = "
+                f"{with_interval(lead)} within participants "
+                f"({p_phrase(lead['p_corrected'], 'corrected p')}, "
+                f"n = {lead['n']}), and {number(group.at[names[0], 'estimate'])} for the group "
+                "mean."
+            )
+            if others := [name for name in names[1:] if rows.at[name, "p_corrected"] <= ALPHA]:
+                self.chapter.findings.append(
+                    f"Other signatures that tracked it: {listing(others)}."
+                )
+            self.chapter.blocks.append(figures.tracking(mean, table, names, self.options.window))
+            self.chapter.blocks.append(report_tables.tracking(rows, group, self.options.window))
+        self.chapter.blocks.append(figures.window_lengths(table, self._ranked(table["signature"])))
+
+    def _specificity(self) -> None:
+        scores, table = self._table("condition_scores"), self._table("specificity")
+        if scores is None or not (names := self._ranked(scores["signature"])):
+            return
+        chapter = self.chapter
+        if table is not None or scores["condition"].nunique() > 1:
+            chapter.blocks.append(figures.condition_scores(scores, names))
+        if table is None:
+            return
+        self.methods.append(methods.specificity_methods(self.options, self.facts))
+        conditions, plain = self.facts["specificity"]["conditions"], table[table["matched"] == 0]
+        names = self._ranked(table["signature"])
+        tested = plain[plain["signature"] != MATCHED_COLUMN]
+        apart = tested[tested["p_corrected"] <= ALPHA]
+        chapter.findings.append(
+            f"Of {plural(len(tested), 'comparison')} between conditions ({listing(conditions)}), "
+            f"{len(apart)} differed after correction"
+            + (
+                f" (signatures: {listing(self._ranked(apart['signature']))})."
+                if len(apart)
+                else "."
+            )
+        )
+        chapter.blocks += report_tables.specificity(table, names, self.options.match)
+        matrices = accuracy_matrices(plain, conditions)
+        shown = {name: matrices[name] for name in names if name in matrices}
+        shown = dict(list(shown.items())[:1])
+        if MATCHED_COLUMN in matrices:
+            shown[str(self.options.match)] = matrices[MATCHED_COLUMN]
+        if shown and len(conditions) > 2:
+            chapter.blocks.append(figures.accuracy_matrices(shown, conditions))
+        if len(mantel := self._rows("mantel_r")):
+            self.methods.append(
+                f"Accuracy matrices were compared with that of {self.options.match} by Mantel "
+                "tests."
+            )
+            chapter.blocks.append(report_tables.mantel(mantel, str(self.options.match)))
+
+    def _anatomy(self) -> None:
+        if (parcels := self._table("parcels")) is None:
+            return
+        chapter, core = self.chapter, self._table("core_edges")
+        self.methods.append(methods.interpretation_methods(self.options))
+        chapter.references += [methods.HAUFE] * bool(self.options.bootstraps)
+        alone = f"{plural(int((parcels['q'] < FDR).sum()), 'parcel')} predicted the rating alone."
+        if core is not None:
+            n_core = int(parcels["core"].abs().sum())
+            chapter.findings.append(
+                f"At a false discovery rate of {FDR:g}, {n_core} of {parcels['weight'].count()} "
+                "parcels "
+                f"and {plural(len(core), 'edge')} are core to the {self.options.features} "
+                f"signature; {alone}"
+            )
+        else:
+            chapter.findings.append(f"At a false discovery rate of {FDR:g}, {alone}")
+        self._maps(
+            {"Weights, unthresholded": "weight", "Core parcels": "core_weight"},
+            "Activation weights",
+            "Core parcels pass the false discovery rate, with one sign, in both the weights and "
+            "the "
+            "encoding map. A weight alone can serve to cancel noise.",
+            "Weight",
+        )
+        self._maps(
+            {"Encoding map, unthresholded": "encoding_z"},
+            "Encoding map",
+            "How each parcel's activation goes with the predicted rating.",
+            "Bootstrap z",
+        )
+        self._maps(
+            {"Parcels that predict alone": "predictive_r"},
+            "Prediction from each parcel",
+            "From a parcel's activation and its edges, where that passes the false discovery rate.",
+            "Cross-validated r",
+        )
+        if core is not None and len(core):
+            chapter.blocks.append(anatomy_figures.circular_edges(parcels, core))
+            self._maps(
+                {"Positive": "degree_positive", "Negative": "degree_negative"},
+                "Weighted degree",
+                "The summed weight of each parcel's core edges.",
+                "Weight",
+            )
+        chapter.blocks += report_tables.features(parcels, core)
+        lesions, variance = self._table("lesions"), self._table("variance")
+        if lesions is not None and variance is not None:
+            chapter.blocks.append(anatomy_figures.lesions(lesions, variance))
+        if (subsets := self._table("subsets")) is not None:
+            chapter.blocks.append(anatomy_figures.subsets(subsets))
+        where = self.folder.relative_to(self.folder.parents[2]) / "model"
+        chapter.findings.append(
+            f"The {self.options.features} signature is saved in {where.as_posix()}, for --model."
+        )
+
+    def _maps(self, names: dict[str, str], title: str, caption: str, units: str) -> None:
+        """Draw those of the maps that exist and are not empty."""
+        paths = {label: self.folder / f"parcels_{name}.nii.gz" for label, name in names.items()}
+        images = {label: read_volume(path) for label, path in paths.items() if path.is_file()}
+        if shown := {label: one for label, one in images.items() if one.get_fdata().any()}:
+            self.chapter.blocks.append(
+                brain_maps(shown, title, caption, units=units, shared_scale=True)
+            )
+
+    def _comparisons(self) -> None:
+        if (table := self._table("comparisons")) is None:
+            return
+        self.chapter.omissions += comparison_report.comparison_notes(table)
+        if (tested := table.dropna(subset="p")).empty:
+            return
+        found = tested[tested["p_corrected"] <= ALPHA]
+        self.chapter.findings += [
+            comparison_report.comparison_sentence(row, f"the measure {row['measure']}")
+            for _, row in found.head(5).iterrows()
+        ] or [
+            f"None of {plural(len(tested), 'test')} of participants' scores against "
+            f"{listing(tested['column'])} passed correction."
+        ]
+        self.chapter.blocks.append(
+            comparison_report.comparison_table(table, folded=len(tested) > 8)
+        )
+        self.methods.append(
+            comparisons.comparison_methods(self.settings.group, self.facts["adjusted_for"])
+        )
+        self.chapter.references.append(comparisons.FREEDMAN_LANE)
+
+    def _coverage(self) -> None:
+        if (table := self._table("coverage")) is None:
+            return
+        self.chapter.blocks.append(report_tables.coverage(table, self.settings.min_coverage))
+        if not self.chapter.findings:
+            self.chapter.findings.append(
+                f"{plural(self.facts['participants'], 'participant')} scored with "
+                f"{listing(table['signature'])}; each one's report shows the scores."
+            )
+        if not (self.options.rating or self.options.continuous):
+            self.chapter.omissions.append(
+                "No signature was trained or tracked. Name a column of the events in [signatures] "
+                "rating, or of a _stim file in [signatures] continuous."
+            )

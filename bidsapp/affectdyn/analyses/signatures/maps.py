@@ -1,0 +1,88 @@
+"""The weight maps that `--signature` names: published ones, and the user's own."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import nibabel as nib
+
+from affectdyn.errors import InputError, suggestion
+from affectdyn.inputs.images import read_volume
+from affectdyn.inputs.tables import folded
+from affectdyn.resources.catalogue import catalogue
+from affectdyn.settings import Settings, UserFile
+
+MAX_MAPS = 100
+PUBLISHED = {
+    "PINES": "pines/Rating_Weights_LOSO_2.nii.gz",
+    "VIFS": "vifs/VIFS.nii",
+    "GNAS": "mpa2/General_bplsF_unthr.nii",
+    "heart_rate": "eisenbarth2016/ANS_Eisenbarth_JN_2016_HR_pattern.img",
+    "skin_conductance": "eisenbarth2016/ANS_Eisenbarth_JN_2016_GSR_pattern.img",
+}
+FEATURE_SETS = ("activation", "connectivity", "concatenated", "combined", "voxelwise")
+_WORDS = {
+    **{name: [name] for name in PUBLISHED},
+    "HR": ["heart_rate"],
+    "GSR": ["skin_conductance"],
+    "published": list(PUBLISHED),
+    "none": [],
+}
+_UNPUBLISHED = ("afss", "cafe")
+
+
+@dataclass(frozen=True)
+class WeightMap:
+    """`source` is a file of the catalogue, or the user's."""
+
+    name: str
+    source: str | UserFile
+
+    @property
+    def published_files(self) -> list[str]:
+        if isinstance(self.source, UserFile):
+            return []
+        return list(dict.fromkeys([self.source, self.source.replace(".img", ".hdr")]))
+
+    @property
+    def citations(self) -> list[str]:
+        return [catalogue()[file].citation for file in self.published_files[:1]]
+
+    def load(self, resources: Path) -> nib.Nifti1Image:
+        own = self.source
+        path = own.verified() if isinstance(own, UserFile) else resources / own
+        image = read_volume(path)
+        if not image.get_fdata(dtype="float32").any():
+            raise InputError(f"{path} has no weight other than 0. Give another map.")
+        return image
+
+
+def chosen_maps(settings: Settings) -> list[WeightMap]:
+    """The maps to apply, each under a name of its own. By default, all the published ones."""
+    maps: dict[str, WeightMap] = {}
+    for asked in settings.signature or ("published",):
+        for one in [_own(asked)] if isinstance(asked, UserFile) else _published(asked):
+            if maps.setdefault(one.name, one) != one or one.name in FEATURE_SETS:
+                raise InputError(
+                    f"--signature: the name {one.name!r} is taken. A map is named after its file, "
+                    "so rename the file."
+                )
+    if len(maps) > MAX_MAPS:
+        raise InputError(f"--signature names {len(maps)} maps; the limit is {MAX_MAPS}.")
+    return list(maps.values())
+
+
+def _own(file: UserFile) -> WeightMap:
+    return WeightMap(re.sub(r"[^\w-]+", "_", file.stem).strip("_-")[:60] or "map", file)
+
+
+def _published(word: str) -> list[WeightMap]:
+    for known, names in _WORDS.items():
+        if folded(known) == folded(word):
+            return [WeightMap(name, PUBLISHED[name]) for name in names]
+    if folded(word) in _UNPUBLISHED:
+        raise InputError(
+            f"--signature {word}: its weights are not in the catalogue, as no public copy was "
+            "found. Give your own NIfTI file, or train a signature with [signatures] rating."
+        )
+    raise InputError(f"--signature {word} is neither a file nor known. {suggestion(word, _WORDS)}")

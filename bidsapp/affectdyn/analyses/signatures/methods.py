@@ -1,0 +1,188 @@
+"""The methods text of the signatures analysis, and the description that travels with a model."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from affectdyn.analyses.base.jobs import Cohort
+from affectdyn.analyses.signatures.options import FDR, FWHM, SignatureOptions
+from affectdyn.extraction.censoring import censoring_sentence
+from affectdyn.extraction.strategies import MOTION24, Strategy, chosen_strategy
+from affectdyn.models.connectivity import TAPER_SECONDS
+from affectdyn.outputs.dataset import is_simulated
+from affectdyn.reports.parts import p_phrase, with_interval
+from affectdyn.settings import Settings
+
+PAPER_STRATEGY = Strategy("paper", (*MOTION24, "csf"), "24 motion terms and the mean CSF signal")
+PAPER = (
+    "Zhou F, Zhang R, Yao S, Dong D, Feng P, Kranz G, Feng T, Becker B. Capturing dynamic fear "
+    "experiences in naturalistic contexts: an ecologically valid fMRI signature integrating brain "
+    "activation and connectivity. Preprint."
+)
+HAUFE = (
+    "Haufe S, et al. (2014). On the interpretation of weight vectors of linear models in "
+    "multivariate neuroimaging. NeuroImage 87, 96–110."
+)
+Facts = Mapping[str, Any]
+
+
+def _events(wanted: Mapping[str, tuple[str, ...]]) -> str:
+    return " and ".join(f"{column} = {' or '.join(levels)}" for column, levels in wanted.items())
+
+
+def scoring_methods(settings: Settings, facts: Facts) -> str:
+    """The participant level. `facts` has `input`, `maps` and `atlas`."""
+    options, strategy = (
+        settings.options(SignatureOptions),
+        chosen_strategy(settings, PAPER_STRATEGY),
+    )
+    text = [f"Brain signatures were analysed after Zhou et al. {censoring_sentence(settings)}"]
+    if facts["input"] == "voxels":
+        confounds = f" and {strategy.phrase} were" if strategy.columns else " was"
+        text.append(f"A quadratic trend{confounds} regressed out on the kept volumes.")
+    else:
+        text.append("Parcel series were taken as XCP-D denoised them.")
+    if options.nuisance_events:
+        text.append(
+            f"Events with {_events(options.nuisance_events)} were convolved with SPM's "
+            "haemodynamic "
+            "response and regressed out."
+        )
+    if facts["maps"]:
+        text.append(
+            f"Volumes were smoothed ({FWHM:g} mm FWHM) and scored by dot product, cosine and "
+            f"correlation with the weight maps {', '.join(facts['maps'])}, resampled to the data."
+        )
+    if facts["atlas"]:
+        rebuilt = ", an approximation of the paper's," * (facts["atlas"] == "CAFE463")
+        text.append(
+            f"Unsmoothed parcel means of the {facts['atlas']} atlas{rebuilt} were standardised "
+            "within each run."
+        )
+    text.append(
+        f"Events were shifted by {options.shift:g} s for the haemodynamic lag. Sliding windows "
+        "were "
+        f"a {options.window:g} s rectangle convolved with a Gaussian of σ = {TAPER_SECONDS:g} s, "
+        "centred on each volume, with censored volumes at zero weight."
+    )
+    return " ".join(text)
+
+
+def sample_methods(options: SignatureOptions, facts: Facts) -> str:
+    samples = facts["samples"]
+    trials = f" with {_events(options.trials)}" if options.trials else ""
+    level = "quartile" if samples["quartiles"] else "level"
+    shuffle = (
+        "within participants, with the studentised mean of within-participant r as the statistic"
+        if samples["within"]
+        else "between participants, with overall r as the statistic"
+    )
+    return (
+        f"Each participant's volumes of events{trials} were pooled by {level} of {options.rating}, "
+        f"and levels of under {options.min_volumes} volumes were dropped, which gave "
+        f"{samples['count']} samples of {samples['participants']} participants. Prediction was "
+        f"tested by {options.permutations:,} shuffles of the ratings {shuffle}."
+    )
+
+
+def training_methods(settings: Settings, facts: Facts) -> str:
+    options, training = settings.options(SignatureOptions), facts["training"]
+    unit = "families" if settings.group.family else "participants"
+    voxels = ", and on the smoothed voxels' means" * ("voxelwise" in training["feature_sets"])
+    tuned = (
+        "their mix (0 to 1 in quarters) and C (0.1, 1 or 10) were"
+        if options.mix is None
+        else f"activation had a share of {options.mix:g}, and C (0.1, 1 or 10) was"
+    )
+    return (
+        f"Linear support vector regression (C = 1, ε = 0.01) was trained on the mean activation of "
+        f"{training['parcels']} parcels, on their Fisher-z connectivity, on both concatenated"
+        f"{voxels}. For the combined signature the outcome was standardised, the two kernels were "
+        f"scaled to equal variance, and {tuned} chosen in 5 inner folds of the training {unit}. "
+        f"Accuracy is from {options.repeats} repeats of {training['folds']}-fold cross-validation "
+        f"over {unit}; each shuffle repeated all training and tuning on the first split. Intervals "
+        f"and paired differences come from {options.splits:,} random splits with a third held out, "
+        "with Nadeau and Bengio's variance correction."
+    )
+
+
+def interpretation_methods(options: SignatureOptions) -> str:
+    text = ""
+    if options.bootstraps:
+        text = (
+            f"The {options.features} signature's weights and encoding map (Haufe et al., 2014) "
+            "were "
+            f"tested by their mean over standard error in {options.bootstraps:,} bootstrap samples "
+            f"of participants, at a false discovery rate of {FDR:g} within parcels and within "
+            "edges. Core features passed both tests with one sign. "
+        )
+    return text + (
+        "Each parcel's own prediction was tested by a t-test of correlations in folds that were "
+        "each predicted from earlier folds only. Lesions and random subsets used one split into "
+        "folds, and variance partitions the repeated splits."
+    )
+
+
+def tracking_methods(options: SignatureOptions) -> str:
+    return (
+        f"Scores were correlated with the continuous rating {options.continuous}, in each "
+        f"participant and as a group mean, and tested against {options.surrogates:,} "
+        "phase-randomised ratings whose phases were shared by all participants. A trained "
+        "signature "
+        "was applied to each participant as fitted without them."
+    )
+
+
+def specificity_methods(options: SignatureOptions, facts: Facts) -> str:
+    text = (
+        "Conditions were compared by forced-choice and single-interval accuracy, Cohen's d, paired "
+        "t-tests with Holm's correction, and JZS Bayes factors (scale 0.707)."
+    )
+    if (tolerance := facts["specificity"]["tolerance"]) is not None:
+        text += (
+            f" This was repeated on trials paired within participants to differ by at most "
+            f"{tolerance:.3g} in {options.match}."
+        )
+    return text
+
+
+def model_description(cohort: Cohort, facts: Facts, rows: pd.DataFrame) -> str:
+    """The README of a saved signature. `rows` are its results, by measure."""
+    settings, options = cohort.settings, cohort.settings.options(SignatureOptions)
+    names = {
+        "cv_r": "Cross-validated r",
+        "cv_r2": "Cross-validated R²",
+        "cv_within_r": "Cross-validated r within participants",
+        "held_out_r": "r in a held-out third",
+    }
+    scores = [
+        f"| {name} | {with_interval(rows.loc[m])} |" for m, name in names.items() if m in rows.index
+    ]
+    chosen = (
+        f"The saved model gives activation a share of {facts['training']['mix']:g}, with C = "
+        f"{facts['training']['cost']:g}. "
+    ) * (options.features == "combined")
+    source = "fMRIPrep's output" if facts["input"] == "voxels" else "XCP-D's series of that atlas"
+    paragraphs = [
+        f"# A brain signature of {options.rating}",
+        "**It was trained on simulated data.** "
+        * is_simulated(cohort.root)
+        + f"The {options.features} signature, trained by affectdyn on task-{cohort.task} in "
+        f"{facts['samples']['participants']} participants, with the {facts['atlas']} atlas.",
+        "## How well it did",
+        "\n".join(["| Measure | Estimate |", "|---|---|", *scores]),
+        f"Permutation {p_phrase(rows.at['cv_r', 'p'])}. These figures are from models trained in "
+        "the same way without the tested participants. The saved one was trained on everyone.",
+        "## How it was trained",
+        scoring_methods(settings, {**facts, "maps": []}),
+        f"{sample_methods(options, facts)} {training_methods(settings, facts)} {chosen}".strip(),
+        "## How to use it",
+        "    affectdyn BIDS_DIR OUTPUT_DIR participant --analyses signatures --model THIS_FOLDER",
+        f"It needs {source}. The predicted rating is `details.intercept` of model.json, plus "
+        "`weight` of parcels.tsv times each parcel's mean, plus the upper triangle of "
+        "connectivity_weights.npy times Fisher's z of each pair. That matrix has one row for each "
+        "parcel that has a weight, in the table's order. Parcel series are standardised within "
+        "each run, so a prediction is relative to the rest of the run.",
+    ]
+    return "\n\n".join(paragraphs) + "\n"

@@ -1,0 +1,79 @@
+"""The `[signatures]` settings."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator
+
+from affectdyn.extraction.denoising import Band
+from affectdyn.models.connectivity import WINDOW_SECONDS
+from affectdyn.settings import Options, Several
+
+FWHM = 8.0
+BAND = Band(trend=2)
+FDR = 0.05
+MAX_PARCELS = 1200
+Seconds = Annotated[float, Field(ge=10, le=600)]
+
+
+class SignatureOptions(Options):
+    group_only = (
+        "features",
+        "mix",
+        "repeats",
+        "splits",
+        "permutations",
+        "bootstraps",
+        "subsets",
+        "surrogates",
+        "other_windows",
+        "conditions",
+        "match_tolerance",
+    )
+
+    rating: str | None = None
+    trials: dict[str, Several[str]] = {}
+    rating_row: Literal["same", "next"] = "same"
+    rating_codes: dict[str, float] = {}
+    missing_ratings: Several[str] = ()
+    nuisance_events: dict[str, Several[str]] = {}
+    shift: float = Field(5.0, ge=0, le=30)
+    min_volumes: int = Field(25, ge=5, le=10_000)
+    voxelwise: bool = True
+
+    features: Literal["combined", "concatenated", "activation", "connectivity"] = "combined"
+    mix: float | None = Field(None, ge=0, le=1)
+    repeats: int = Field(10, ge=1, le=100)
+    splits: int = Field(100, ge=10, le=10_000)
+    permutations: int = Field(1000, ge=19, le=1000)
+    bootstraps: int = Field(10_000, ge=0, le=50_000)
+    subsets: int = Field(20, ge=0, le=1000)
+
+    continuous: str | None = None
+    min_rated: float = Field(0.8, ge=0, le=1)
+    window: Seconds = WINDOW_SECONDS
+    other_windows: Several[Seconds] = Field((30.0, 40.0, 48.0, 60.0), max_length=20)
+    surrogates: int = Field(10_000, ge=19, le=100_000)
+
+    condition: str | None = None
+    conditions: Several[str] = ()
+    match: str | None = None
+    match_tolerance: float | None = Field(None, ge=0)
+
+    @field_validator("trials", "nuisance_events", mode="before")
+    @classmethod
+    def _bare_names_are_trial_types(cls, value: Any) -> Any:
+        if isinstance(value, str | list | tuple):
+            return {"trial_type": value} if value else {}
+        return value
+
+    @field_validator("bootstraps")
+    @classmethod
+    def _enough_or_none(cls, bootstraps: int) -> int:
+        if 0 < bootstraps < 20:
+            raise ValueError("give at least 20, or 0 for none")
+        return bootstraps
+
+    @property
+    def reads_events(self) -> bool:
+        """Whether the user has asked for anything that rests on the events."""
+        return bool(self.rating or self.nuisance_events or self.condition or self.match)

@@ -1,0 +1,136 @@
+"""One participant's chapter: their scores over time and by condition."""
+
+import numpy as np
+import pandas as pd
+
+from affectdyn.analyses.base.jobs import Cohort
+from affectdyn.analyses.signatures import derivatives, figures, methods
+from affectdyn.analyses.signatures.derivatives import RunData
+from affectdyn.analyses.signatures.maps import PUBLISHED, WeightMap
+from affectdyn.analyses.signatures.options import SignatureOptions
+from affectdyn.analyses.signatures.saved import Applied
+from affectdyn.analyses.signatures.trials import to_be_rated
+from affectdyn.errors import listing
+from affectdyn.reports.parts import Chapter, Figure, Table, plural
+from affectdyn.reports.plotting import BLUE, PALE, canvas, finish
+from affectdyn.settings import Settings
+
+MAX_DRAWN_RUNS = 2
+MAX_DRAWN_SIGNATURES = 6
+
+
+def map_citations(settings: Settings, names: list[str]) -> list[str]:
+    own = {getattr(asked, "stem", None) for asked in settings.signature}
+    published = [name for name in names if name in PUBLISHED and name not in own]
+    return [text for name in published for text in WeightMap(name, PUBLISHED[name]).citations]
+
+
+def participant_chapter(cohort: Cohort) -> Chapter:
+    (runs,) = derivatives.load_runs(cohort).values()
+    first, options = runs[0].record, cohort.settings.options(SignatureOptions)
+    facts = {
+        "input": first.input,
+        "maps": first.details["maps"],
+        "atlas": first.details.get("atlas"),
+    }
+    chapter = Chapter(
+        methods=methods.scoring_methods(cohort.settings, facts),
+        references=[
+            methods.PAPER,
+            *map_citations(cohort.settings, first.details["maps"]),
+            *first.details.get("citations", ()),
+        ],
+    )
+    coverage = pd.DataFrame([run.record.details["coverage"] for run in runs])
+    if coverage.size:
+        chapter.findings.append(
+            f"{plural(len(runs), 'run')} scored with {listing(coverage.columns)}, covering at "
+            "least "
+            f"{coverage.min(axis=None):.0%} of each one's weight."
+        )
+    for run in runs:
+        details, source = run.record.details, run.record.source
+        chapter.omissions += [f"{source}: {note}" for note in details["notes"]]
+        chapter.omissions += [
+            f"{source} covers {share:.0%} of {name}, under --min-coverage, so those scores are n/a."
+            for name, share in details["coverage"].items()
+            if share < cohort.settings.min_coverage or not share
+        ]
+    for model in map(Applied.load, cohort.models):
+        if any(run.record.details.get("digest") in model.details.training_runs for run in runs):
+            chapter.omissions.append(
+                f"{model.name} was trained on this participant, so its scores here are no test "
+                "of it."
+            )
+    _describe_ratings(runs, options, chapter)
+
+    tables = [(run, table) for run in runs if (table := run.table(derivatives.SCORES)) is not None]
+    chapter.blocks += [_courses(run, table, options) for run, table in tables[:MAX_DRAWN_RUNS]]
+    chapter.blocks += _condition_table(runs)
+    if coverage.size:
+        coverage.insert(0, "Run", [str(run.record.name.acquisition) for run in runs], True)
+        caption = "The share of each signature's squared weight that the run covers."
+        chapter.blocks.append(Table("Coverage", caption, coverage, folded=True))
+    return chapter
+
+
+def _describe_ratings(runs: list[RunData], options: SignatureOptions, chapter: Chapter) -> None:
+    ratings = to_be_rated(pd.concat(run.trials for run in runs), options)["rating"].astype(float)
+    if ratings.notna().any():
+        chapter.findings.append(
+            f"{plural(ratings.count(), 'trial')} with a {options.rating} from {ratings.min():g} to "
+            f"{ratings.max():g} will be pooled at the group level."
+        )
+    if missing := int(ratings.isna().sum()):
+        chapter.omissions.append(f"{missing} of {len(ratings)} trials have a missing rating.")
+    if ratings.nunique() == 1:
+        chapter.omissions.append(
+            "All trials have a single rating level, so there is no r within this participant."
+        )
+
+
+def _courses(run: RunData, table: pd.DataFrame, options: SignatureOptions) -> Figure:
+    details = run.record.details
+    names = [*details.get("models", ()), *details["maps"]][:MAX_DRAWN_SIGNATURES]
+    time = run.censoring["time"].to_numpy()
+    rating = None if run.rating is None else run.rating["rating"].to_numpy(float)
+    figure, rows = canvas(0.5 + 0.95 * len(names), len(names), sharex=True, squeeze=False)
+    for name, (axes,) in zip(names, rows, strict=True):
+        if name in details["maps"]:
+            axes.plot(time, table[f"{name}_dot"], color="#BBBBBB", linewidth=0.6)
+        figures.course(axes, time, table[f"{name}_window"].to_numpy(float), None, rating)
+        axes.vlines(
+            time[~run.kept], 0, 1, transform=axes.get_xaxis_transform(), color=PALE, zorder=0
+        )
+        axes.set_title(name, loc="left", pad=2)
+        axes.set_ylabel("Dot product" if name in details["maps"] else "Predicted", color=BLUE)
+    rows[-1, 0].set_xlabel("Time (s)")
+    caption = (
+        f"Scores in {options.window:g} s windows (blue) and of single volumes (grey)"
+        f"{', and the rating (black)' * (rating is not None)}. Pale lines are censored volumes. A "
+        "score is relative to the rest of its run."
+    )
+    return finish(figure, f"Scores over time: {run.record.name.acquisition}", caption)
+
+
+def _condition_table(runs: list[RunData]) -> list[Table]:
+    shown = []
+    for run in runs:
+        if (table := run.table(derivatives.CONDITIONS, "condition")) is not None:
+            scores = table.filter(regex="_(cosine|score)$").astype(np.float64)
+            about = {
+                "Run": str(run.record.name.acquisition),
+                "Condition": table["condition"],
+                "Volumes": table["volumes"],
+            }
+            shown.append(pd.concat([pd.DataFrame(about), scores], axis=1))
+    if not shown:
+        return []
+    frame = pd.concat(shown, ignore_index=True).rename(
+        columns=lambda n: n.removesuffix("_cosine").removesuffix("_score")
+    )
+    caption = (
+        "For a map, its cosine with the mean of the condition's volumes. For a saved model, its "
+        "predicted rating."
+    )
+    return [Table("Scores by condition", caption, frame, folded=len(frame) > 12)]

@@ -1,0 +1,99 @@
+"""How far a prediction survives the loss of parts of the brain: lesions, subsets, variance."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from affectdyn.analyses.signatures.training import Training
+from affectdyn.models import svr_anatomy as anatomy
+from affectdyn.models.svr_validation import Accuracy, predict_folds
+from affectdyn.stats.prediction import VarianceParts, partition_variance
+
+MAX_NETWORKS = 30
+MAX_NETWORK_COUNTS = 9
+SUBSET_SHARES = (0.1, 0.2, 0.35, 0.5, 0.7, 0.85)
+
+
+class Redundancy:
+    """Each model keeps the mix and cost that its own training participants gave the whole brain."""
+
+    def __init__(self, training: Training) -> None:
+        self.training, self.output, self.outcomes = training, training.output, training.outcomes
+        self.features, self.folds = training.features, training.folds[0]
+        self.whole = training.validated[self.output.options.features]
+        table = training.first_run.parcels.set_index("label")
+        self.networks = table.loc[training.rated.labels, "network"].fillna("other").to_numpy(str)
+
+    def run(self) -> None:
+        names = list(dict.fromkeys(self.networks))
+        if 2 <= len(names) <= MAX_NETWORKS:
+            lesions, parts = zip(
+                *self.output.workers.map(self._network, names, "lesions"), strict=True
+            )
+            intact = {"parcels": 0, **self.outcomes.accuracy(self.whole.predicted[0])._asdict()}
+            rows = [
+                {"network": "none", "retrained": 1, **intact},
+                *(r for rs in lesions for r in rs),
+            ]
+            self.output.table("lesions", pd.DataFrame(rows))
+            self.output.table("variance", pd.DataFrame(list(parts)))
+        else:
+            self.networks = np.full(len(self.networks), "all")
+            self.output.notes.append(
+                f"There are no lesions or variance partitions. They need 2 to {MAX_NETWORKS} "
+                "networks, in a network_label column of the atlas's table."
+            )
+        if self.output.options.subsets:
+            self._subsets()
+
+    def _retrained(self, kernels: NDArray) -> Accuracy:
+        fits = anatomy.refit_folds(self.whole.fold_fits, kernels, self.outcomes.values, self.folds)
+        return self.outcomes.accuracy(predict_folds(fits, kernels, self.folds))
+
+    def _network(self, name: str) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+        own, everything = self.networks == name, self.features.kernels
+        lost, rest = self.features.touching(own), self.features.among(~own)
+        silenced = anatomy.lesion_without_retraining(
+            self.whole.fold_fits, everything, lost, self.folds
+        )
+        lesions = [
+            {"network": name, "retrained": retrained, "parcels": own.sum(), **accuracy._asdict()}
+            for retrained, accuracy in (
+                (1, self._retrained(rest)),
+                (0, self.outcomes.accuracy(silenced)),
+            )
+        ]
+        values, parts = self.outcomes.values, []
+        for fit, third in zip(self.whole.split_fits, self.training.thirds, strict=True):
+            both = [
+                anatomy.like(fit).fit(k, values, ~third).predict(k)[third] for k in (rest, lost)
+            ]
+            parts.append(partition_variance(values[third], *both))
+        means = VarianceParts(*pd.DataFrame(parts).mean())
+        names = ("total", "others", "network_alone", "shared", "only_others", "only_network")
+        return lesions, {"network": name, **dict(zip(names, means, strict=True))}
+
+    def _subsets(self) -> None:
+        n_networks, rng = len(set(self.networks)), self.output.cohort.rng("subsets")
+        sizes = sorted({max(2, round(share * len(self.networks))) for share in SUBSET_SHARES})
+        counts = sorted(set(np.linspace(1, n_networks, MAX_NETWORK_COUNTS).round().astype(int)))
+        drawn = [
+            (size, count, chosen)
+            for size in sizes
+            for count in counts
+            for _ in range(self.output.options.subsets)
+            if (chosen := anatomy.random_subset(self.networks, size, count, rng)) is not None
+        ]
+        scores = self.output.workers.map(
+            lambda one: self._retrained(self.features.among(one[2])), drawn, "random subsets"
+        )
+        table = pd.DataFrame(
+            {"parcels": size, "networks": count, **accuracy._asdict()}
+            for (size, count, _), accuracy in zip(drawn, scores, strict=True)
+        )
+        cells = table.groupby(["parcels", "networks"])
+        self.output.table(
+            "subsets", cells.mean().assign(r_sd=cells["r"].std(), draws=cells.size()).reset_index()
+        )

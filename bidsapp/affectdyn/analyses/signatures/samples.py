@@ -1,0 +1,206 @@
+"""Samples: each participant's volumes pooled by rating level, and their features."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from affectdyn.analyses.signatures.derivatives import RATED_MEANS, RunData, rating_of_volume
+from affectdyn.analyses.signatures.options import SignatureOptions
+from affectdyn.analyses.signatures.trials import rated_trial_of_volume, to_be_rated
+from affectdyn.errors import listing
+from affectdyn.inputs.images import Grid, open_image, read_volume
+from affectdyn.models import connectivity
+from affectdyn.models.svr_anatomy import ParcelFeatures
+from affectdyn.stats.permutation import Untestable
+
+MAX_LEVELS = 10
+MAX_LACKING_SHARE = 0.1
+MAX_SAMPLES = 4000
+MAX_FEATURE_VALUES = 1_000_000_000
+People = Mapping[str, Sequence[RunData]]
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One rating level of one participant. `masks` has the kept volumes of it in each run."""
+
+    subject: str
+    rating: float
+    trials: int
+    masks: list[NDArray]
+
+    @property
+    def volumes(self) -> int:
+        return int(sum(mask.sum() for mask in self.masks))
+
+
+def rated_runs(people: People) -> People:
+    """The runs whose events have the rating's column."""
+    rated = {s: [run for run in runs if run.trials["selected"].any()] for s, runs in people.items()}
+    return {subject: runs for subject, runs in rated.items() if runs}
+
+
+def common_parcels(people: People, notes: list[str]) -> tuple[People, list[str]]:
+    """Leave out runs that lack many parcels, and then the parcels that any other run lacks.
+
+    A parcel that most runs lack, as with a tight field of view, counts against none of them.
+    """
+    runs = [run for own in people.values() for run in own]
+    labels = list(runs[0].parcels["label"])
+    present = np.array([run.present(labels) for run in runs])
+    usual = present.mean(axis=0) > 0.5
+    sparse = (~present & usual).sum(axis=1) > MAX_LACKING_SHARE * usual.sum()
+    left_out = [run for run, out in zip(runs, sparse, strict=True) if out]
+    if left_out:
+        notes.append(
+            f"{len(left_out)} run(s) lack over {MAX_LACKING_SHARE:.0%} of the parcels, and their "
+            f"ratings are not used: {listing(run.record.source for run in left_out)}."
+        )
+    common = present[~sparse].all(axis=0)
+    if not common.all():
+        dropped = [label for label, has in zip(labels, common, strict=True) if not has]
+        notes.append(
+            f"{len(dropped)} of {len(labels)} parcels are not used in training, as some run lacks "
+            f"them: {listing(dropped)}."
+        )
+    usable = {s: [run for run in own if run not in left_out] for s, own in people.items()}
+    kept = [label for label, has in zip(labels, common, strict=True) if has]
+    return {subject: own for subject, own in usable.items() if own}, kept
+
+
+def quartiles(ratings: NDArray) -> NDArray:
+    """Each rating's quartile, from 0. As in `pandas.qcut`, a quartile includes its upper limit.
+
+    Unlike there, many equal ratings at the bottom of the scale keep a level of their own.
+    """
+    return np.searchsorted(np.quantile(ratings, [0.25, 0.5, 0.75]), ratings)
+
+
+def in_quartiles(people: People) -> bool:
+    """Whether the study's scale is too fine for each value to be a level."""
+    values = pd.concat(run.trials["rating"] for runs in people.values() for run in runs)
+    return bool(values.nunique() > MAX_LEVELS)
+
+
+def pool_levels(people: People, options: SignatureOptions, notes: list[str]) -> list[Sample]:
+    """The samples, by participant and then by rising rating.
+
+    Raises
+    ------
+    Untestable
+        If there is nothing to predict.
+    """
+    if not people:
+        raise Untestable("no run has enough parcels")
+    selected = to_be_rated(pd.concat(r.trials for runs in people.values() for r in runs), options)
+    if missing := int(selected["rating"].isna().sum()):
+        notes.append(
+            f"{missing} of {len(selected)} trials have a missing rating, and are not used."
+        )
+    if selected["rating"].isna().all():
+        raise Untestable(f"every trial's {options.rating!r} is missing")
+    if selected["rating"].nunique() == 1:
+        raise Untestable(
+            f"{options.rating!r} has a single level, {selected['rating'].max():g}, in all trials"
+        )
+
+    by_quartile = in_quartiles(people)
+    pooled = [s for subject, runs in people.items() for s in _levels(subject, runs, by_quartile)]
+    samples = [sample for sample in pooled if sample.volumes >= options.min_volumes]
+    if not samples:
+        most = max((sample.volumes for sample in pooled), default=0)
+        raise Untestable(
+            f"no participant has {options.min_volumes} kept volumes at one rating level (the most "
+            f"is {most}). Check the events' onsets and durations, or lower [signatures] min_volumes"
+        )
+    if short := len(pooled) - len(samples):
+        notes.append(
+            f"{short} of {len(pooled)} rating levels have under {options.min_volumes} kept "
+            "volumes, "
+            "and are not used."
+        )
+    counts = pd.Series([sample.subject for sample in samples]).value_counts()
+    for count, state in ((0, "no usable rating level"), (1, "a single rating level")):
+        if who := [f"sub-{subject}" for subject in people if counts.get(subject, 0) == count]:
+            notes.append(f"{len(who)} participant(s) have {state}: {listing(who)}.")
+    if len({round(sample.rating, 9) for sample in samples}) == 1:
+        raise Untestable(f"only a single level of {options.rating!r} has enough volumes")
+    return samples
+
+
+def _levels(subject: str, runs: Sequence[RunData], by_quartile: bool) -> list[Sample]:
+    owners = [rated_trial_of_volume(run.trials, run.kept) for run in runs]
+    used = [np.unique(owner[owner >= 0]) for owner in owners]
+    ratings = np.concatenate(
+        [run.trials["rating"].to_numpy(float)[rows] for run, rows in zip(runs, used, strict=True)]
+    )
+    levels = quartiles(ratings) if by_quartile and len(ratings) else ratings
+    of_volumes = [rating_of_volume(run.trials, run.kept) for run in runs]
+    return [
+        Sample(subject, float(own.mean()), len(own), [np.isin(one, own) for one in of_volumes])
+        for own in (ratings[levels == level] for level in np.unique(levels))
+    ]
+
+
+def parcel_features(people: People, samples: Sequence[Sample], labels: list[str]) -> ParcelFeatures:
+    n_edges = len(labels) * (len(labels) - 1) // 2
+    if len(labels) < 2:
+        raise Untestable("the runs have fewer than two parcels in common")
+    if len(samples) > MAX_SAMPLES or len(samples) * n_edges > MAX_FEATURE_VALUES:
+        raise Untestable(
+            f"{len(samples):,} samples of {n_edges:,} edges are past the limits of {MAX_SAMPLES:,} "
+            f"samples and {MAX_FEATURE_VALUES:,} values"
+        )
+    activation = np.empty((len(samples), len(labels)))
+    edges = np.empty((len(samples), n_edges), np.float32)
+    for subject, runs in people.items():
+        series = np.vstack([run.series(labels) for run in runs])
+        for row, sample in enumerate(samples):
+            if sample.subject == subject:
+                activation[row], edges[row] = connectivity.features(
+                    series[np.concatenate(sample.masks)]
+                )
+    return ParcelFeatures(activation, edges)
+
+
+def voxel_features(people: People, samples: Sequence[Sample]) -> tuple[NDArray, nib.Nifti1Image]:
+    """(samples, voxels) means, and the mask of those voxels: the ones that every run covers."""
+    runs = [
+        run
+        for own in people.values()
+        for run in own
+        if (rating_of_volume(run.trials, run.kept) > -np.inf).any()
+    ]
+    if not all(run.record.details.get("rated_means") for run in runs):
+        raise Untestable("some run has too many different ratings to keep a mean image of each")
+    grids = [Grid.of(open_image(run.root / run.record.path(RATED_MEANS))) for run in runs]
+    if not all(grid.matches(grids[0]) for grid in grids):
+        raise Untestable("the runs are not all on one voxel grid")
+
+    def images(run: RunData) -> NDArray:
+        return np.asarray(
+            read_volume(run.root / run.record.path(RATED_MEANS), several=True).dataobj
+        )
+
+    candidates = images(runs[0]).any(axis=-1)
+    if len(samples) * int(candidates.sum()) > MAX_FEATURE_VALUES:
+        raise Untestable(f"its features would be over {MAX_FEATURE_VALUES:,} values")
+    common = np.ones(candidates.sum(), dtype=bool)
+    features = np.zeros((len(samples), len(common)), np.float32)
+    for run in runs:
+        means, subject = images(run)[candidates], run.record.subject
+        common &= means.any(axis=1)
+        ratings = rating_of_volume(run.trials, run.kept)
+        levels = np.unique(ratings[~np.isnan(ratings)])
+        for row, sample in enumerate(samples):
+            if sample.subject == subject:
+                own = ratings[sample.masks[list(people[subject]).index(run)]]
+                features[row] += means @ (levels[:, None] == own).sum(axis=1) / sample.volumes
+    if not common.any():
+        raise Untestable("no voxel is covered by every run")
+    features[:, ~common] = 0
+    return features, nib.Nifti1Image(candidates.astype(np.uint8), grids[0].affine)

@@ -1,0 +1,152 @@
+"""A signature as a folder to share: writing it, reading it, and checking that it fits the data."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from affectdyn.analyses.base.jobs import Cohort
+from affectdyn.analyses.signatures.signature import Blocks, Signature
+from affectdyn.errors import InputError, listing
+from affectdyn.models.connectivity import to_matrix
+from affectdyn.outputs.batch import Columns
+from affectdyn.outputs.models import Card, SavedModel, save_model
+from affectdyn.resources.atlases import Atlas
+from affectdyn.settings import DENOISING, UserFile
+
+FOLDER = "model"
+PARCELS, ATLAS = "parcels.tsv", "atlas_dseg.nii.gz"
+EDGE_WEIGHTS, EDGE_MEANS = "connectivity_weights.npy", "connectivity_means.npy"
+_COLUMNS: Columns = {
+    "index": "The parcel's value in the atlas's image.",
+    "label": "The parcel's name.",
+    "network": "The parcel's network.",
+    "weight": "The weight on its mean activation; n/a if the model does not use the parcel.",
+    "training_mean": "Its mean activation in training, used where a run lacks the parcel.",
+}
+_INPUTS = {"voxels": "voxels that affectdyn denoised", "parcels": "XCP-D's parcel series"}
+
+
+class Details(BaseModel):
+    """The `details` of a signature's card."""
+
+    model_config = ConfigDict(frozen=True)
+
+    rating: str
+    features: str
+    intercept: float
+    input: Literal["voxels", "parcels"]
+    atlas: str
+    mix: float | None = None
+    cost: float | None = None
+    samples: int | None = None
+    accuracy: dict[str, float | None] = {}
+    training_runs: tuple[str, ...] = ()
+    """Digests of the training participants' runs, by which they are known if they come again."""
+
+
+@dataclass(frozen=True, eq=False)
+class Applied:
+    """A saved signature, read back."""
+
+    model: SavedModel
+    details: Details
+    parcels: pd.DataFrame
+    signature: Signature
+
+    @property
+    def name(self) -> str:
+        return f"model-{self.model.label}"
+
+    @classmethod
+    def load(cls, model: SavedModel) -> Self:
+        try:
+            details, parcels = (
+                Details.model_validate(model.card.details),
+                model.table(PARCELS, "label", "network"),
+            )
+            used = parcels.dropna(subset="weight")
+            matrices = [model.array(name).astype(np.float32) for name in (EDGE_WEIGHTS, EDGE_MEANS)]
+            columns = [used[name].to_numpy(float) for name in ("weight", "training_mean")]
+            whole = (
+                all(matrix.shape == (len(used),) * 2 for matrix in matrices)
+                and all(np.isfinite(one).all() for one in (*matrices, *columns, details.intercept))
+                and len(used) > 0
+                and parcels["label"].is_unique
+                and parcels["index"].dtype.kind == "i"
+            )
+        except (ValidationError, KeyError, ValueError, TypeError):
+            whole = False
+        if not whole:
+            raise InputError(f"{model.folder} is not a whole signature. Save it again.")
+        upper = np.triu_indices(len(used), 1)
+        weights, means = (Blocks(c, m[upper]) for c, m in zip(columns, matrices, strict=True))
+        return cls(
+            model,
+            details,
+            parcels,
+            Signature(list(used["label"]), weights, means, details.intercept),
+        )
+
+    def own_atlas(self) -> Atlas | None:
+        """The copy of a user's atlas, which lets the model work where the original is not."""
+        if ATLAS not in self.model.card.files:
+            return None
+        table = self.parcels[["index", "label"]].assign(network_label=self.parcels.get("network"))
+        return Atlas(self.details.atlas, table, self.model.image(ATLAS))
+
+    def require_input(self, kind: str) -> None:
+        if kind != self.details.input:
+            raise InputError(
+                f"The model in {self.model.folder} was trained on {_INPUTS[self.details.input]} "
+                f"(atlas {self.details.atlas}), and this input would be {_INPUTS[kind]}, so its "
+                "denoising cannot be reproduced. Give the same kind of input with --derivatives."
+            )
+
+    def require_parcels(self, atlas: str, labels: list[str]) -> None:
+        if odd := sorted(set(labels) ^ set(self.parcels["label"])):
+            raise InputError(
+                f"The atlas of the data ({atlas}, {len(labels)} parcels) differs from that of the "
+                f"model in {self.model.folder} ({self.details.atlas}, {len(self.parcels)} "
+                "parcels), "
+                f"in {listing(odd, most=4)}. Use the model's atlas."
+            )
+
+
+def save(
+    cohort: Cohort,
+    signature: Signature,
+    details: Details,
+    parcels: pd.DataFrame,
+    atlas: nib.Nifti1Image | None,
+    n_participants: int,
+    description: str,
+) -> Path:
+    """Add the model's folder to the cohort's files. `parcels` lists the whole atlas."""
+    out, folder, n = cohort.out, cohort.folder / FOLDER, len(signature.labels)
+    values = {"weight": signature.weights.activation, "training_mean": signature.means.activation}
+    table = parcels.join(pd.DataFrame(values, signature.labels), on="label")
+    # The folder is for sharing, so it does not list the participants' files as its sources.
+    out.table(
+        folder / PARCELS, table, "The atlas's parcels and their weights.", _COLUMNS, Sources=[]
+    )
+    out.array(folder / EDGE_WEIGHTS, to_matrix(signature.weights.connectivity, n))
+    out.array(folder / EDGE_MEANS, to_matrix(signature.means.connectivity.astype(np.float32), n))
+    if atlas is not None and isinstance(cohort.settings.atlas, UserFile):
+        out.image(folder / ATLAS, atlas, "The atlas that the model was trained on.", Sources=[])
+    out.raw(folder / "README.md", description.encode())
+    keys = {"atlas", *(DENOISING if details.input == "voxels" else ())}
+    card = Card(
+        analysis="signatures",
+        task=cohort.task,
+        repetition_time=cohort.repetition_time,
+        n_participants=n_participants,
+        settings=cohort.settings.model_dump(mode="json", include=keys),
+        details=details.model_dump(mode="json"),
+    )
+    save_model(out, folder, card)
+    return folder

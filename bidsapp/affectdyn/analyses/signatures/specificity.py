@@ -1,0 +1,210 @@
+"""Whether signatures tell conditions apart, also once trials are matched on another column."""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from affectdyn.analyses.signatures.derivatives import RunData
+from affectdyn.analyses.signatures.output import Output
+from affectdyn.analyses.signatures.samples import People
+from affectdyn.analyses.signatures.scoring import Panel, Person
+from affectdyn.analyses.signatures.trials import spanned
+from affectdyn.errors import listing
+from affectdyn.inputs.tables import folded
+from affectdyn.stats import classification
+from affectdyn.stats.permutation import Untestable
+from affectdyn.stats.pvalues import holm
+
+MAX_CONDITIONS = 12
+MIN_UNITS = 3
+MIN_MANTEL_CONDITIONS = 4
+TOLERANCE_IN_SD = 0.25
+MATCHED_COLUMN = "(matched column)"
+
+
+def found_conditions(people: People) -> list[str]:
+    trials = pd.concat(run.trials for runs in people.values() for run in runs)
+    return sorted(trials.loc[trials["volumes"] > 0, "condition"].dropna().unique())
+
+
+def chosen_conditions(people: People, asked: Sequence[str]) -> list[str]:
+    """The cohort's conditions, or those of them that are asked for, in that order."""
+    found = found_conditions(people)
+    by_folded = {folded(name): name for name in found}
+    return (
+        list(dict.fromkeys(by_folded[folded(n)] for n in asked if folded(n) in by_folded))
+        if asked
+        else found
+    )
+
+
+def _usable_trials(runs: Sequence[RunData]) -> pd.DataFrame:
+    """A participant's trials that have a kept volume, with the position of each one's run."""
+    tables = []
+    for at, run in enumerate(runs):
+        first, counts = (run.trials[name].to_numpy(int) for name in ("first_volume", "volumes"))
+        kept_before = np.concatenate([[0], np.cumsum(run.kept)])
+        tables.append(run.trials[kept_before[first + counts] > kept_before[first]].assign(run=at))
+    return pd.concat(tables, ignore_index=True).astype({"match": float})
+
+
+class Specificity:
+    """Scores are (participants, conditions, signatures); the matched column is a last signature."""
+
+    def __init__(self, people: People, panel: Panel, conditions: list[str], output: Output) -> None:
+        if len(conditions) > MAX_CONDITIONS:
+            raise Untestable(
+                f"there are {len(conditions)} ({listing(conditions)}), and the limit is "
+                f"{MAX_CONDITIONS}. List the ones to compare in [signatures] conditions"
+            )
+        self.panel, self.conditions, self.output = panel, conditions, output
+        self.subjects, self.names = list(people), [*panel.names, MATCHED_COLUMN]
+        self.units = output.cohort.units[self.subjects].to_numpy(str)
+        self.pairs = list(combinations(range(len(conditions)), 2))
+        trials = {subject: _usable_trials(runs) for subject, runs in people.items()}
+        everyone = pd.concat(trials.values())
+        values = everyone.loc[everyone["condition"].isin(conditions), "match"].dropna()
+        self.tolerance = output.options.match_tolerance
+        if self.tolerance is None:
+            self.tolerance = TOLERANCE_IN_SD * float(values.std()) if len(values) > 1 else 0.0
+        self.matching = len(values) > 0
+        scored = output.workers.map(
+            lambda s: self._score(people[s], trials[s]), self.subjects, "conditions"
+        )
+        scores = np.array(list(scored))
+        self.scores, self.matched = np.split(scores, [len(conditions)], axis=1)
+
+    def _score(self, runs: Sequence[RunData], trials: pd.DataFrame) -> NDArray:
+        """Each condition, and then both sides of each matched pair."""
+        groups = [trials[trials["condition"] == name] for name in self.conditions]
+        for pair in self.pairs if self.matching else ():
+            sides = [groups[side].dropna(subset="match") for side in pair]
+            first, second = (side["match"].to_numpy() for side in sides)
+            rows = classification.match(first, second, self.tolerance or 0.0)
+            groups += [side.iloc[own] for side, own in zip(sides, rows, strict=True)]
+        masks = [
+            [spanned(group[group["run"] == at], len(run.kept)) for at, run in enumerate(runs)]
+            for group in groups
+        ]
+        means = [group["match"].mean() for group in groups]
+        return np.column_stack([Person(runs, self.panel).pooled(masks), means])
+
+    def run(self) -> None:
+        output = self.output
+        index = pd.MultiIndex.from_product(
+            [[f"sub-{s}" for s in self.subjects], self.conditions, self.names],
+            names=["participant_id", "condition", "signature"],
+        )
+        output.table(
+            "condition_scores",
+            pd.Series(self.scores.ravel(), index, name="score").dropna().reset_index(),
+        )
+        for column, name in enumerate(self.panel.names):
+            for at, condition in enumerate(self.conditions):
+                scores = pd.Series(self.scores[:, at, column], self.subjects)
+                output.measures["condition_score", f"{name}: {condition}"] = scores
+        if not self.pairs:
+            return
+        table = self._contrasts()
+        output.table("specificity", table)
+        output.facts["specificity"] = {
+            "conditions": self.conditions,
+            "tolerance": self.tolerance if self.matching else None,
+        }
+        tested = table[table["signature"] != MATCHED_COLUMN]
+        prefix = np.where(tested["matched"] == 1, "matched_", "").astype(object)
+        term = tested["signature"] + ": " + tested["first"] + " vs " + tested["second"]
+        output.results(
+            tested.assign(
+                measure=prefix + "condition_difference",
+                term=term,
+                estimate=tested["difference"],
+                statistic=tested["t"],
+            )
+        )
+        choices = {
+            "estimate": tested["forced_choice"],
+            "p": tested["forced_choice_p"],
+            "p_corrected": tested["forced_choice_p_corrected"],
+        }
+        output.results(tested[["n"]].assign(measure=prefix + "forced_choice", term=term, **choices))
+        if self.matching:
+            with output.or_note("There is no Mantel test"):
+                self._mantel(table[table["matched"] == 0])
+
+    def _contrasts(self) -> pd.DataFrame:
+        rows: list[dict[str, Any]] = []
+        sides = {(0, pair): self.scores[:, pair] for pair in self.pairs}
+        if self.matching:
+            sides |= {
+                (1, pair): self.matched[:, 2 * at : 2 * at + 2]
+                for at, pair in enumerate(self.pairs)
+            }
+        too_few = []
+        for (matched, pair), scores in sides.items():
+            first, second = (self.conditions[side] for side in pair)
+            for column, name in enumerate(self.names):
+                both = np.isfinite(scores[..., column]).all(axis=1)
+                if len(set(self.units[both])) >= MIN_UNITS:
+                    one, other = scores[both, :, column].T
+                    found = classification.contrast(one, other, self.units[both])._asdict()
+                    about = {
+                        "signature": name,
+                        "first": first,
+                        "second": second,
+                        "matched": matched,
+                    }
+                    rows.append({**about, **found, "n": int(both.sum())})
+                elif name != MATCHED_COLUMN:
+                    too_few.append(f"{name} for {first} vs {second}{' (matched)' * matched}")
+        reason = (
+            f"under {MIN_UNITS} unrelated participants have a score in both conditions. A "
+            f"signature with connectivity needs {self.panel.min_volumes} volumes of each"
+        )
+        if not any(row["signature"] != MATCHED_COLUMN for row in rows):
+            raise Untestable(reason if self.panel.sources else reason.partition(".")[0])
+        if too_few:
+            self.output.notes.append(f"Not compared: {listing(too_few, most=4)}; {reason}.")
+        table = pd.DataFrame(rows)
+        families = table.groupby([table["matched"], table["signature"] == MATCHED_COLUMN])
+        return table.assign(
+            p_corrected=families["p"].transform(holm),
+            forced_choice_p_corrected=families["forced_choice_p"].transform(holm),
+        )
+
+    def _mantel(self, table: pd.DataFrame) -> None:
+        matrices = accuracy_matrices(table, self.conditions)
+        reference = matrices.pop(MATCHED_COLUMN, None)
+        if len(self.conditions) < MIN_MANTEL_CONDITIONS or reference is None:
+            raise Untestable(
+                f"it needs {MIN_MANTEL_CONDITIONS} conditions or more, each with values of "
+                f"{self.output.options.match!r}"
+            )
+        permutations, rows = self.output.cohort.settings.group.permutations, []
+        for name, matrix in matrices.items():
+            r, p = classification.mantel(
+                matrix, reference, permutations, self.output.cohort.rng("mantel", name)
+            )
+            n = table.loc[table["signature"] == name, "n"].min()
+            rows.append({"measure": "mantel_r", "term": name, "estimate": r, "p": p, "n": n})
+        if rows:
+            self.output.results(
+                pd.DataFrame(rows).assign(p_corrected=lambda found: holm(found["p"]))
+            )
+
+
+def accuracy_matrices(table: pd.DataFrame, conditions: Sequence[str]) -> dict[str, NDArray]:
+    """The paper's accuracy for each pair of conditions, for each signature that has all pairs."""
+    place: Mapping[str, int] = {name: at for at, name in enumerate(conditions)}
+    matrices = {}
+    for name, rows in table.groupby("signature", sort=False):
+        matrix = np.where(np.eye(len(place)), 0.5, np.nan)
+        first, second = (rows[side].map(place).to_numpy() for side in ("first", "second"))
+        matrix[first, second] = matrix[second, first] = rows["single_interval_best_cutoff"]
+        if not np.isnan(matrix).any():
+            matrices[str(name)] = matrix
+    return matrices

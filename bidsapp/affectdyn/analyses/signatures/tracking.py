@@ -1,0 +1,144 @@
+"""Whether signatures follow a continuous rating, in windows of several lengths and by volume."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from affectdyn.analyses.signatures.derivatives import RunData
+from affectdyn.analyses.signatures.output import Output
+from affectdyn.analyses.signatures.samples import People
+from affectdyn.analyses.signatures.scoring import Panel, Person
+from affectdyn.errors import listing
+from affectdyn.stats import tracking
+from affectdyn.stats.permutation import Untestable
+from affectdyn.stats.prediction import defined_mean
+from affectdyn.stats.pvalues import holm, resampled_p
+from affectdyn.stats.resampling import mean_estimate
+from affectdyn.stats.tracking import TrackedRun
+
+_MEASURES = {"participant": "tracking_r", "group_mean": "tracking_group_r"}
+
+
+def stimulus_of(run: RunData) -> str:
+    """Runs are taken to show the same thing if they have the same session and run number."""
+    known = dict(run.record.name.key)
+    return "_".join(f"{key}-{known[key]}" for key in ("ses", "task", "run") if key in known)
+
+
+def track_cohort(people: People, panel: Panel, output: Output) -> None:
+    """Raises `Untestable` if no score has enough rated volumes."""
+    options, names = output.options, panel.names
+    rated = {s: [run for run in runs if run.rating is not None] for s, runs in people.items()}
+    if lacking := [r.record.source for runs in people.values() for r in runs if r.rating is None]:
+        output.notes.append(f"{len(lacking)} run(s) have no continuous rating: {listing(lacking)}.")
+    if not names:
+        raise Untestable("there is no signature to track it with. Train one, or give --model")
+    windows = list(dict.fromkeys((options.window, *options.other_windows)))
+
+    def score(runs: Sequence[RunData]) -> list[tuple[RunData, NDArray, list[NDArray]]]:
+        person = Person(runs, panel)
+        return [(run, *person.courses(at, windows)) for at, run in enumerate(runs)]
+
+    with_rating = [runs for runs in rated.values() if runs]
+    scored = [one for own in output.workers.map(score, with_rating, "windows") for one in own]
+    plain, convolved = [], []
+    for run, by_volume, by_window in scored:
+        assert run.rating is not None
+        who = run.record.subject, stimulus_of(run)
+        plain.append(
+            TrackedRun(np.hstack([*by_window, by_volume]), run.rating["rating"].to_numpy(), *who)
+        )
+        convolved.append(TrackedRun(by_volume, run.rating["rating_hrf"].to_numpy(), *who))
+
+    kinds = [("window", seconds) for seconds in windows] + [
+        ("volume", np.nan),
+        ("volume_hrf", np.nan),
+    ]
+    parts = [
+        tracking.track(runs, options.surrogates, output.cohort.rng("tracking"))
+        for runs in (plain, convolved)
+    ]
+    found = tracking.Tracking(*map(np.hstack, zip(*parts, strict=True)))
+    subjects = np.unique([run.participant for run in plain])
+    about = [
+        {"signature": name, "scores": kind, "window": s} for kind, s in kinds for name in names
+    ]
+    table = _table(found, about, output.cohort.units[subjects].to_numpy(str))
+    if table.empty:
+        raise Untestable(
+            f"no run has {tracking.MIN_VOLUMES} volumes with both a score and a changing rating"
+        )
+    output.table("tracking", table)
+    leading = table[table["window"] == options.window]
+    output.results(
+        leading.rename(columns={"signature": "term"}).assign(
+            measure=leading["level"].map(_MEASURES)
+        )
+    )
+    for column, name in enumerate(names):
+        output.measures["tracking_r", name] = pd.Series(found.participants[:, column], subjects)
+    _write_courses([run for run, _, _ in scored], plain, names, output)
+
+
+def _table(found: tracking.Tracking, about: list[dict[str, Any]], units: NDArray) -> pd.DataFrame:
+    rows = []
+    for column, which in enumerate(about):
+        each = np.arctanh(found.participants[:, column])
+        if not np.isfinite(each).any():
+            continue
+        _, low, high, n = mean_estimate(each, units)
+        intervals = {"participant": np.tanh([low, high]), "group_mean": np.full(2, np.nan)}
+        for (level, (low, high)), r in zip(
+            intervals.items(), (found.within, found.group), strict=True
+        ):
+            p = resampled_p(r[0, column], r[1:, column])
+            rows.append(
+                which
+                | {
+                    "level": level,
+                    "estimate": r[0, column],
+                    "ci_low": low,
+                    "ci_high": high,
+                    "p": p,
+                    "n": n,
+                }
+            )
+    table = pd.DataFrame(rows)
+    if rows:
+        families = table.groupby(["scores", "window", "level"], dropna=False)["p"]
+        table.insert(len(table.columns) - 1, "p_corrected", families.transform(holm))
+    return table
+
+
+def _write_courses(
+    runs: list[RunData], tracked: list[TrackedRun], names: list[str], output: Output
+) -> None:
+    """Scores in the leading window: each run's, and their mean over the runs of each stimulus."""
+    leading = [one._replace(scores=one.scores[:, : len(names)]) for one in tracked]
+    columns = [f"{name}_window" for name in names]
+    output.table(
+        "tracking_runs",
+        pd.concat(
+            pd.DataFrame(
+                {"source": run.record.source, "time": run.censoring["time"], "rating": one.rating}
+            ).join(pd.DataFrame(one.scores, columns=columns))
+            for run, one in zip(runs, leading, strict=True)
+        ),
+    )
+    courses = []
+    for stimulus in dict.fromkeys(one.stimulus for one in leading):
+        own = [at for at, one in enumerate(leading) if one.stimulus == stimulus]
+        mean = tracking.group_mean([leading[at] for at in own])
+        scores = tracking.aligned([leading[at].scores for at in own])
+        residuals = scores - mean.scores
+        residuals -= defined_mean(residuals, axis=1)[:, None]
+        spare = np.sum(~np.isnan(residuals), axis=0) - 1
+        errors = np.sqrt(defined_mean(residuals**2, axis=0) / np.where(spare > 0, spare, np.nan))
+        times = max((runs[at].censoring["time"] for at in own), key=len)
+        course = pd.DataFrame({"stimulus": stimulus, "time": times, "rating": mean.rating})
+        course[columns], course[[f"{name}_sem" for name in names]] = mean.scores, errors
+        courses.append(course)
+    output.table("tracking_mean", pd.concat(courses))

@@ -1,0 +1,212 @@
+"""A run's events as trials: their conditions and ratings, and the volumes that they span."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from affectdyn.analyses.signatures.options import SignatureOptions
+from affectdyn.errors import InputError, listing
+from affectdyn.inputs.tables import Table, as_numbers, folded
+from affectdyn.outputs.batch import Columns
+
+FILE = "desc-signatures_trials.tsv"
+TEXT = ("condition", "trial_type")
+COLUMNS: Columns = {
+    "onset": ("As in the events file.", "s"),
+    "duration": ("As in the events file.", "s"),
+    "trial_type": "As in the events file.",
+    "condition": "The event's condition; n/a for a nuisance event.",
+    "selected": "1 where the event is one of the `trials` to train on.",
+    "rating": "The rating of a selected event.",
+    "match": "The event's value in the column that conditions are matched on.",
+    "first_volume": "The first acquired volume of the shifted event, from 0.",
+    "volumes": "How many acquired volumes it spans; 0 if it lies outside the run.",
+}
+
+
+def has_levels(events: Table, wanted: Mapping[str, Sequence[str]]) -> pd.Series:
+    """The rows that have one of the wanted levels in every named column that the table has."""
+    rows = pd.Series(all(map(events.find, wanted)), events.cells.index)
+    for column, levels in wanted.items():
+        if events.find(column):
+            rows &= _keys(events.text(column)).isin(_keys(pd.Series(list(levels), dtype=object)))
+    return rows
+
+
+def _keys(cells: pd.Series) -> pd.Series:
+    """Levels in a form that ignores case and spacing, and in which 1 and 1.0 are the same."""
+    numbers = as_numbers(cells)
+    words = cells.map(folded, na_action="ignore").astype(object)
+    return words.where(numbers.isna(), numbers.map("{:.12g}".format).astype(object))
+
+
+def nuisance_rows(events: Table, options: SignatureOptions) -> pd.Series:
+    return has_levels(events, options.nuisance_events) & bool(options.nuisance_events)
+
+
+def ratings(events: Table, options: SignatureOptions) -> pd.Series:
+    """Each selected event's rating; NaN elsewhere, and where it was not given."""
+    assert options.rating is not None
+    selected, cells = has_levels(events, options.trials), events.text(options.rating)
+    if options.rating_row == "next":
+        # The row after a trial holds its rating, unless that row is itself a trial.
+        holders = selected.shift(1, fill_value=False) & ~(selected & bool(options.trials))
+    else:
+        holders = selected
+    keys = _keys(cells)
+    missing = _keys(pd.Series(list(options.missing_ratings), dtype=object))
+    given = holders & cells.notna() & ~keys.isin(missing)
+    if options.rating_codes:
+        names = _keys(pd.Series(list(options.rating_codes), dtype=object))
+        values = keys[given].map(dict(zip(names, options.rating_codes.values(), strict=True)))
+        if values.isna().any():
+            raise events.fault(
+                cells[given][values.isna()],
+                f"is not among rating_codes ({listing(options.rating_codes)}). Add it there, or "
+                "to missing_ratings",
+            )
+    else:
+        values = events.select(given.to_numpy()).numbers(options.rating)
+        _refuse_missing_codes(events, cells, values)
+    values = values.astype(float).reindex(cells.index)
+    return values.shift(-1) if options.rating_row == "next" else values
+
+
+def _refuse_missing_codes(events: Table, cells: pd.Series, values: pd.Series) -> None:
+    """A value such as −999 among small ratings stands for no answer, and would swamp the rest."""
+    nines = values.abs().isin([999, 9999, 99999, 9998, 99998]) | (values == -99)
+    others = values[~nines].abs()
+    if nines.any() and len(others) and others.max() < values[nines].abs().min() / 5:
+        raise events.fault(
+            cells[values.index[nines]],
+            "looks like a code for a missing rating. List it in [signatures] missing_ratings",
+        )
+
+
+def read_trials(
+    events: Table, options: SignatureOptions, times: NDArray, repetition_time: float
+) -> pd.DataFrame:
+    """One row an event, with the `COLUMNS` above. `times` are those of the acquired volumes."""
+
+    def levels(name: str) -> pd.Series | None:
+        return events.levels(name) if events.find(name) else None
+
+    durations = events.numbers("duration")
+    if (durations < 0).any():
+        raise events.fault(events.text("duration")[durations < 0], "is negative. Correct it")
+    rated = bool(options.rating and events.find(options.rating))
+    matched = options.match and events.find(options.match)
+    trials = pd.DataFrame(
+        {
+            "onset": events.numbers("onset"),
+            "duration": durations,
+            "trial_type": levels("trial_type"),
+            "condition": levels(options.condition or "trial_type"),
+            "selected": (has_levels(events, options.trials) & rated).astype(int),
+            "rating": ratings(events, options) if rated else np.nan,
+            "match": events.numbers(matched) if matched else np.nan,
+        }
+    )
+    trials["condition"] = trials["condition"].where(~nuisance_rows(events, options))
+    trials = trials.dropna(subset="onset")
+    starts = trials["onset"].to_numpy() + options.shift
+    stops = starts + trials["duration"].fillna(0).to_numpy()
+    first, last = (np.searchsorted(times, edges - 1e-6) for edges in (starts, stops))
+    # An event too brief to span a volume takes the one nearest its middle.
+    nearest = np.floor(((starts + stops) / 2 - times[0]) / repetition_time + 0.5)
+    brief = (first == last) & (nearest >= 0) & (nearest < len(times))
+    return trials.assign(
+        first_volume=np.where(brief, nearest, first).astype(int),
+        volumes=np.where(brief, 1, last - first),
+    ).reset_index(drop=True)
+
+
+def to_be_rated(trials: pd.DataFrame, options: SignatureOptions) -> pd.DataFrame:
+    """The selected trials. Where the user selects none, those of a type that is ever rated."""
+    selected = trials[trials["selected"] == 1]
+    types = selected.dropna(subset="rating")["trial_type"]
+    return (
+        selected if options.trials or types.empty else selected[selected["trial_type"].isin(types)]
+    )
+
+
+def spanned(trials: pd.DataFrame, n_volumes: int) -> NDArray:
+    """A mask of the acquired volumes that any of these trials spans."""
+    mask = np.zeros(n_volumes, dtype=bool)
+    for first, count in zip(trials["first_volume"], trials["volumes"], strict=True):
+        mask[first : first + count] = True
+    return mask
+
+
+def rated_trial_of_volume(trials: pd.DataFrame, kept: NDArray) -> NDArray:
+    """For each volume the row of its rated trial, or −1. Where trials overlap, the later has it."""
+    rows = np.full(len(kept), -1)
+    for trial in trials.dropna(subset="rating").itertuples():
+        rows[trial.first_volume : trial.first_volume + trial.volumes] = trial.Index
+    return np.where(kept, rows, -1)
+
+
+def nuisance_regressors(events: Table, options: SignatureOptions, times: NDArray) -> NDArray | None:
+    """(volumes, kinds): each kind of nuisance event, convolved with SPM's haemodynamic response."""
+    rows = nuisance_rows(events, options) & events.numbers("onset").notna()
+    if not rows.any():
+        return None
+    from nilearn.glm.first_level import compute_regressor
+
+    timing = pd.DataFrame({name: events.numbers(name) for name in ("onset", "duration")})[rows]
+    kinds = [_keys(events.text(column))[rows] for column in options.nuisance_events]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Events long before the scan add nothing, rightly.
+        return np.column_stack(
+            [
+                compute_regressor(kind.fillna(0).assign(height=1.0).to_numpy().T, "spm", times)[0]
+                for _, kind in timing.groupby(kinds)
+            ]
+        )
+
+
+def require_settings_fit(tables: Sequence[Table], options: SignatureOptions) -> None:
+    """Refuse a column or level of the settings that none of the runs' events have."""
+    if not tables:
+        raise InputError(
+            "[signatures] names columns of the events, but no selected run has an _events.tsv file."
+        )
+    filters = {"trials": options.trials, "nuisance_events": options.nuisance_events}
+    named = [(key, getattr(options, key)) for key in ("rating", "condition", "match")]
+    named += [(key, column) for key, wanted in filters.items() for column in wanted]
+    for key, column in named:
+        if column and not any(table.find(column) for table in tables):
+            found = listing((name for table in tables for name in table.columns), most=20)
+            raise InputError(
+                f"[signatures] {key}: no events file has a column {column!r}. They have: {found}."
+            )
+    for key, wanted in filters.items():
+        for column, levels in wanted.items():
+            having = [table for table in tables if table.find(column)]
+            for level in levels:
+                if not any(has_levels(table, {column: [level]}).any() for table in having):
+                    found = listing(one for t in having for one in t.levels(column).dropna())
+                    raise InputError(
+                        f"[signatures] {key}: no event has {column} = {level!r}. Found: {found}."
+                    )
+    if options.rating:
+        _require_some_rating([t for t in tables if t.find(options.rating)], options)
+
+
+def _require_some_rating(tables: Sequence[Table], options: SignatureOptions) -> None:
+    faults = []
+    for table in tables:
+        try:
+            if ratings(table, options).notna().any():
+                return
+        except InputError as error:
+            faults.append(error)
+    if faults:
+        raise faults[0]
+    raise InputError(
+        f"[signatures] rating: every selected event's {options.rating!r} is missing, as in "
+        f'{tables[0].path}. Check `trials`; if a rating is on the row after its trial, set rating_row = "next".'
+    )
