@@ -73,3 +73,10 @@ def open_report():
         browser = playwright.chromium.launch(executable_path=chromium, args=offline)
         yield check
         browser.close()
+
+
+@pytest.fixture
+def tiny(tmp_path):
+    from tiny import Tiny
+
+    return Tiny(tmp_path)

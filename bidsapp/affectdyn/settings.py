@@ -21,6 +21,7 @@ from pydantic import (
     model_validator,
 )
 
+from affectdyn import limits
 from affectdyn.errors import InputError
 
 T = TypeVar("T")
@@ -143,12 +144,6 @@ class GroupSettings(Section):
     permutations: int = Field(5000, ge=19, le=1_000_000)
 
 
-def _usable_cores() -> int:
-    allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
-    cores = len(allowed) if allowed else os.cpu_count() or 1
-    return min(cores, int(os.environ.get("SLURM_CPUS_PER_TASK") or cores))
-
-
 def default_resources() -> Path:
     return Path(os.environ.get("AFFECTDYN_RESOURCES") or user_cache_path("affectdyn")).absolute()
 
@@ -181,9 +176,9 @@ class Settings(Section):
     resources: Location = Field(default_factory=default_resources)
     random_seed: int = Field(2022, ge=0, lt=2**32)
 
-    nprocs: int = Field(default_factory=_usable_cores, ge=1, le=1024)
+    nprocs: int = Field(default_factory=limits.cores, ge=1, le=1024)
     omp_nthreads: int = Field(1, ge=1, le=1024)
-    mem_mb: int | None = Field(None, ge=500)
+    mem_mb: int | None = Field(default_factory=limits.memory_mb, ge=limits.LEAST_MB)
     work_dir: Location | None = None
     use_plugin: Location | None = None
     stop_on_first_crash: bool = False

@@ -1,4 +1,4 @@
-"""Turn the command line and the settings file into validated settings, or list all that is wrong."""
+"""Validate the command line and the settings file together, and list all that is wrong."""
 
 import re
 import tomllib

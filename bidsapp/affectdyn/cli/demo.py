@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 from affectdyn import analyses
-from affectdyn.cli import app, console
+from affectdyn.cli import app, console, process
 from affectdyn.cli.parser import LEVELS
 from affectdyn.errors import InputError, Refusal
 
@@ -33,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     bids, out = options.folder.absolute() / "bids", options.folder.absolute() / "out"
 
-    with app.prepared_process():
+    with process.prepared():
         from affectdyn.simulation.study import SimulatedStudy
 
         try:

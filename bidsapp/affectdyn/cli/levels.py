@@ -1,18 +1,20 @@
 """Run one level from start to closing summary."""
 
 import logging
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from importlib import import_module
 from pathlib import Path
 
 from affectdyn import __version__, analyses
-from affectdyn.cli import console
+from affectdyn.cli import console, process
 from affectdyn.cli.configure import resolved_toml
 from affectdyn.errors import Refusal, explain
 from affectdyn.inputs.selection import Selection
-from affectdyn.outputs.batch import write_atomically
+from affectdyn.outputs.batch import remove_partials, write_atomically
 from affectdyn.outputs.dataset import describe_dataset
 from affectdyn.outputs.records import Record, load_records
 from affectdyn.reports.parts import plural
@@ -43,7 +45,18 @@ def run_level(settings: Settings, level: str, verbosity: int) -> int:
     try:
         describe_dataset(settings, plan.preprocessed)
         with _logged(settings, level, verbosity) as logs:
-            tally = run_steps(plan.steps, level, settings, logs)
+            began = time.time()
+            with process.exclusive(
+                settings.work, plan.subjects if level == "participant" else ["group"]
+            ):
+                process.seed_compiled_kernels()
+                import_module("affectdyn.reports.plotting")  # Once, for all the workers.
+                tally = run_steps(plan.steps, level, settings, logs)
+            root = settings.output_dir
+            tops = [*(f"sub-{subject}" for subject in plan.subjects), "group", "models"]
+            remove_partials(
+                [root, *(one for top in tops for one in root.glob(f"{top}/**/"))], began
+            )
             records = _records_of(settings, plan.subjects)
             runs = run_table(records)
             used = runs.loc[(runs["status"] == "ok") & (runs["analysis"] != analyses.PARCELS)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-LOW_PASS_ORDER = 5
+from affectdyn.extraction.low_pass import LowPass
 
 
 @dataclass(frozen=True)
@@ -33,31 +33,24 @@ class Denoiser:
     def __init__(
         self, kept: NDArray, repetition_time: float, band: Band, confounds: NDArray
     ) -> None:
-        self._kept = kept
-        self._cutoff = 2 * repetition_time * (band.low_pass or np.inf)
+        cutoff = 2 * repetition_time * (band.low_pass or np.inf)
+        self.low_pass = LowPass(kept, cutoff) if cutoff < 1 else None
         n_volumes = len(kept)
         phase = (np.flatnonzero(kept) + 0.5) / n_volumes
         n_cosines = min(n_volumes - 1, int(2 * n_volumes * repetition_time * (band.high_pass or 0)))
         varying = confounds[:, np.ptp(confounds, axis=0) > 0]
-        varying = self._low_pass(varying - varying.mean(axis=0))
-        design = np.column_stack(
-            [
-                np.polynomial.legendre.legvander(2 * phase - 1, band.trend),
-                np.cos(np.pi * np.outer(phase, np.arange(1, n_cosines + 1))),
-                varying,
-            ]
-        )
-        left, sizes, _ = np.linalg.svd(design / np.linalg.norm(design, axis=0), full_matrices=False)
-        self.basis: NDArray = left[:, sizes > 1e-9 * sizes[0]]
+        varying = varying - varying.mean(axis=0)
+        if self.low_pass and varying.size:
+            varying = self.low_pass(varying)
+        trend = np.polynomial.legendre.legvander(2 * phase - 1, band.trend)
+        cosines = np.cos(np.pi * np.outer(phase, np.arange(1, n_cosines + 1)))
+        self._slow = _basis(np.column_stack([trend, cosines]))
+        self.basis = _basis(np.column_stack([trend, cosines, varying]))
         """An orthonormal basis of all that is regressed out, the constant included."""
         seconds = kept.sum() * repetition_time
         self.degrees_of_freedom = float(
             2 * band.width(repetition_time) * seconds - varying.shape[1]
         )
-
-    @property
-    def low_passes(self) -> bool:
-        return self._cutoff < 1
 
     def clean(self, series: NDArray, *, standardise: bool = False) -> NDArray:
         """Denoise (kept volumes, channels).
@@ -65,30 +58,22 @@ class Denoiser:
         A NaN column stays NaN. When standardising, so does one with nothing left of it.
         """
         values = np.asarray(series, dtype=float)
-        centred = self._low_pass(values - values.mean(axis=0))
-        residuals = centred - self.basis @ (self.basis.T @ centred)
+        centred = values - values.mean(axis=0)
+        residuals = self._regress(centred)
+        if self.low_pass:
+            residuals = self._regress(self.low_pass(centred)) / self.low_pass.edge_gain(
+                residuals, self._slow
+            )
+            residuals -= residuals.mean(axis=0)
         if not standardise:
             return residuals
         spread = residuals.std(axis=0, ddof=1)
         return residuals / np.where(spread > 1e-9 * np.abs(values).max(axis=0), spread, np.nan)
 
-    def _low_pass(self, series: NDArray) -> NDArray:
-        """Fill gaps by linear interpolation, filter both ways, and take the kept volumes again.
+    def _regress(self, series: NDArray) -> NDArray:
+        return series - self.basis @ (self.basis.T @ series)
 
-        Regressing out fast cosines instead would flatten the volumes beside a gap.
-        """
-        if not self.low_passes or not series.size:
-            return series
-        from scipy import signal
 
-        place = np.interp(
-            np.arange(len(self._kept)), np.flatnonzero(self._kept), np.arange(len(series))
-        )
-        before, after = np.floor(place).astype(int), np.ceil(place).astype(int)
-        share = (place - before).reshape(-1, *[1] * (series.ndim - 1))
-        filled = series[before] * (1 - share) + series[after] * share
-        sections = signal.butter(LOW_PASS_ORDER, self._cutoff, output="sos")
-        padded = signal.sosfiltfilt(
-            sections, filled, axis=0, padtype="constant", padlen=len(filled) - 1
-        )
-        return padded[self._kept]
+def _basis(design: NDArray) -> NDArray:
+    left, sizes, _ = np.linalg.svd(design / np.linalg.norm(design, axis=0), full_matrices=False)
+    return left[:, sizes > 1e-9 * sizes[0]]

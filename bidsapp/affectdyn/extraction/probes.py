@@ -1,5 +1,6 @@
 """What analyses ask of the one pass over a BOLD file. A probe is shown each kept volume in turn."""
 
+import mmap
 import tempfile
 from collections.abc import Iterator, Sequence
 from typing import Protocol
@@ -18,6 +19,7 @@ from affectdyn.resources.resampling import label_coverage, resample_labels
 
 MAX_LOST_SHARE = 0.01
 _VALUES_PER_CHUNK = 1_000_000
+_BYTES_MAPPED = 100_000_000
 
 
 class Probe(Protocol):
@@ -70,6 +72,7 @@ class VoxelSeries:
             raise LeftOut("Its brain mask does not overlap the maps. Check the registration.")
         self._smoother = Smoother(scan.grid, fwhm, self.where)
         shape = (int(scan.kept.sum()), int(self.where.sum()))
+        self._rows_at_once = max(1, _BYTES_MAPPED // (4 * shape[1]))
         self.values: NDArray
         """(kept volumes, voxels) float32"""
         if scan.reserve_memory(4 * shape[0] * shape[1]):
@@ -85,6 +88,12 @@ class VoxelSeries:
 
     def take(self, row: int, volume: NDArray) -> None:
         self.values[row] = self._smoother(volume)
+        self._release_pages()
+
+    def _release_pages(self) -> None:
+        """Pages of a spilled series would count as the process's memory until it lets them go."""
+        if isinstance(self.values.base, mmap.mmap):
+            self.values.base.madvise(mmap.MADV_DONTNEED)
 
     def pick(self, volume: NDArray) -> NDArray:
         """An (x, y, z) array's values at the columns."""
@@ -102,7 +111,11 @@ class VoxelSeries:
         width = max(256, _VALUES_PER_CHUNK // len(self.values))
         for start in range(0, len(covered), width):
             columns = slice(start, start + width)
-            block = np.array(self.values[:, columns], dtype=float)
+            block = np.empty(self.values[:, columns].shape)
+            for row in range(0, len(block), self._rows_at_once):
+                rows = slice(row, row + self._rows_at_once)
+                block[rows] = self.values[rows, columns]
+                self._release_pages()
             block[:, ~covered[columns]] = 0
             yield columns, block
 
@@ -115,7 +128,7 @@ def standardised_scores(
     Only each voxel's residual variance is needed of the cleaned data: it goes into the weights,
     and the few scores are then cleaned in place of the many voxels.
     """
-    if any(denoiser.low_passes for denoiser in denoisers):
+    if any(denoiser.low_pass for denoiser in denoisers):
         raise ValueError("A low-pass filter is not a projection. Clean the voxels themselves.")
     n_volumes = len(voxels.values)
     # Strategies share most of their confounds, so project once on what they span together.

@@ -17,7 +17,8 @@ from affectdyn.inputs.tables import read_table
 from affectdyn.settings import Settings
 
 MIN_DEGREES_OF_FREEDOM = 15
-DEFAULT_SERIES_BYTES = 2 * 10**9
+MAX_SERIES_BYTES = 2 * 10**9
+"""Voxel series past this size spill into the work folder, however much memory there is."""
 BASE_MB = 400
 """What a worker holds apart from voxel series."""
 
@@ -63,7 +64,7 @@ class Scan:
         self.reasons[flagged & (self.reasons == KEPT)] = "outlier"
         self.kept: NDArray = self.reasons == KEPT
         per_worker = settings.mem_mb and (settings.mem_mb / settings.nprocs - BASE_MB) * 1e6
-        self._spare_bytes = DEFAULT_SERIES_BYTES if per_worker is None else per_worker
+        self._spare_bytes = min(MAX_SERIES_BYTES, np.inf if per_worker is None else per_worker)
 
     def _open_parcels(self, files: ParcelFiles) -> NDArray:
         """Read the series, put back any rows that XCP-D removed, and return its outliers."""

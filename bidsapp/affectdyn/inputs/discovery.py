@@ -55,7 +55,8 @@ def discover(settings: Settings) -> list[Run]:
         raise Refusal(
             f"No preprocessed run is in {root}. Expected fMRIPrep's *_desc-preproc_bold.nii.gz or "
             "XCP-D's *_stat-mean_timeseries.tsv under derivatives/fmriprep or derivatives/xcp_d; "
-            "name another folder with --derivatives."
+            "name another folder with --derivatives. fMRIPrep writes those images only with "
+            "--level full, and needs --output-spaces MNI152NLin6Asym:res-2."
         )
     if unknown := selection.unmatched([run.name for run in runs], root):
         raise Refusal(*unknown)

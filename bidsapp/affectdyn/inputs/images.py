@@ -10,7 +10,7 @@ from typing import Self, cast
 
 import nibabel as nib
 import numpy as np
-from isal.igzip_lib import IsalError
+from isal import isal_zlib
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 from numpy.typing import NDArray
@@ -21,6 +21,7 @@ from affectdyn.inputs.text import require_content
 MAX_VOXELS = 100_000_000
 MAX_VOLUMES = 30_000
 MAX_MAP_VALUES = 250_000_000
+_ISAL_ERROR = cast(type[Exception], isal_zlib.error)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,7 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except PermissionError:
         raise InputError(f"{path} cannot be read: permission denied.") from None
-    except (OSError, EOFError, zlib.error, IsalError, ImageFileError, HeaderDataError):
+    except (OSError, EOFError, zlib.error, _ISAL_ERROR, ImageFileError, HeaderDataError):
         raise InputError(
             f"{path} is truncated or damaged, or is not a NIfTI image. Copy or make it again."
         ) from None

@@ -79,6 +79,7 @@ class Index:
             re.compile(
                 r"^/sub-[^/]+/(ses-[^/]+/)?(?!ses-|func(/|$)|anat(/|$)|beh(/|$))[^/.]+(/|$)"
             ),
+            re.compile(rf"^/sub-.*_(?!({'|'.join(_SUFFIXES)})\.(nii|tsv|json))[^/_.]+\.[^/_]+$"),
         ]
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

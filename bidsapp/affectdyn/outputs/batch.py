@@ -3,9 +3,9 @@
 import hashlib
 import io
 import json
-import os
 import uuid
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -28,13 +28,19 @@ def write_atomically(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        with temporary.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+        temporary.write_bytes(content)
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def remove_partials(folders: Iterable[Path], before: float) -> None:
+    """Delete what killed writers left. A write takes a moment, so those from `before` are dead."""
+    for folder in folders:
+        for file in folder.glob(".*.partial"):
+            with suppress(FileNotFoundError):
+                if file.stat().st_mtime < before:
+                    file.unlink()
 
 
 def remove(root: Path, names: Iterable[str]) -> None:
@@ -114,7 +120,7 @@ class Batch:
         self.json(sidecar, {"Description": description, **self.shared, **metadata})
 
     def commit(self, replacing: Iterable[str] = ()) -> dict[str, str]:
-        """Write the files, delete those of `replacing` that are not among them, and give digests."""
+        """Write the files, delete the rest of `replacing`, and give each file's sha256."""
         for name, content in self.contents.items():
             write_atomically(self.root / name, content)
         remove(self.root, set(replacing) - set(self.contents))

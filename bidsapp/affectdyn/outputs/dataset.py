@@ -12,11 +12,11 @@ from affectdyn.settings import Settings
 
 DESCRIPTION = "dataset_description.json"
 SIMULATED = "simulated"
+# BIDS has no names yet for state series, their metrics, or maps of statistics.
 _NOT_IN_THE_SPECIFICATION = (
-    "*.html", "logs", "group", "models",
-    "*_qc.json", "*_states.*", "*_timeseries.*", "*_desc-*.tsv", "*_desc-*.json", "*_desc-*.npy",
-    "*_coverage.*", "*_statmap.*",
-)  # fmt: skip
+    *("*.html", "logs", "group", "models"),
+    *(f"sub-*/**/*.{extension}" for extension in ("tsv", "json", "npy", "nii.gz")),
+)
 _README = """Derivatives written by affectdyn, a BIDS App for affective brain dynamics.
 
 Open group.html, or sub-<label>.html, for the findings and the methods text.

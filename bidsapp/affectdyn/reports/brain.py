@@ -9,15 +9,14 @@ import numpy as np
 
 from affectdyn.reports.parts import Figure
 from affectdyn.reports.plotting import canvas, finish
+from affectdyn.resources.resampling import load_template
 
 SLICES = (-30, -18, -6, 6, 18, 30, 44, 58)
 
 
 @cache
 def _template() -> nib.Nifti1Image:
-    from nilearn.datasets import MNI152_FILE_PATH
-
-    return nib.Nifti1Image.from_filename(MNI152_FILE_PATH).slicer[22:176:2, 22:214:2, ::2]
+    return load_template().slicer[22:176:2, 22:214:2, ::2]
 
 
 def brain_maps(

@@ -27,7 +27,7 @@ class Page:
         )
         environment.tests["figure"] = lambda block: isinstance(block, Figure)
         omissions = self.quality.omissions + [
-            f"{heading}: {omission}"
+            f"{heading}. {omission}"
             for heading, chapter in self.chapters.items()
             for omission in chapter.omissions
         ]

@@ -79,7 +79,7 @@ def p_text(p: float | None) -> str:
         "< 0.0001"
         if p < 0.0001
         else f"{p:.4f}"
-        if p < 0.001 or 0.0495 <= p < 0.0505
+        if p < 0.00095 or 0.0495 <= p < 0.0505
         else f"{p:.3f}"
     )
 
@@ -91,10 +91,16 @@ def p_phrase(p: float | None, name: str = "p") -> str:
 
 
 def with_interval(row: Mapping[str, Any] | pd.Series) -> str:
-    """`estimate`, followed by `ci_low` and `ci_high` where it has them."""
-    if pd.isna(row["ci_low"]):
+    """`estimate`, with `ci_low` and `ci_high` where it has them, as precisely as they warrant."""
+    width = math.nan if pd.isna(row["ci_low"]) else row["ci_high"] - row["ci_low"]
+    if not 1e-6 < width < math.inf:
         return number(row["estimate"])
-    return f"{number(row['estimate'])} (95% CI {number(row['ci_low'])} to {number(row['ci_high'])})"
+    places = max(0, 1 - math.floor(math.log10(width / 2)))
+    estimate, low, high = (
+        f"{round(row[key], places) + 0.0:,.{places}f}".replace("-", "−")
+        for key in ("estimate", "ci_low", "ci_high")
+    )
+    return f"{estimate} (95% CI {low} to {high})"
 
 
 def plural(count: int, noun: str) -> str:

@@ -10,7 +10,6 @@ from affectdyn.errors import listing
 from affectdyn.outputs.batch import Columns
 from affectdyn.outputs.records import Record
 from affectdyn.reports.parts import Chapter, Figure, Table, number, plural
-from affectdyn.reports.plotting import BLUE, canvas, finish
 
 RUN_COLUMNS: Columns = {
     "participant_id": "The participant.",
@@ -112,6 +111,8 @@ def quality_chapter(runs: pd.DataFrame) -> Chapter:
 
 
 def _motion_figure(scans: pd.DataFrame) -> Figure:
+    from affectdyn.reports.plotting import BLUE, canvas, finish
+
     figure, (left, right) = canvas(2.5, 1, 2)
     minutes = scans["kept_volumes"] * scans["repetition_time"] / 60
     censored = 100 * (1 - scans["kept_volumes"] / scans["volumes"])

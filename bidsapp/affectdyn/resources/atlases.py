@@ -65,7 +65,8 @@ def published_files(asked: UserFile | str, space: str | None) -> list[str]:
     """The catalogue's files that an atlas is made from."""
     if isinstance(asked, UserFile) or (name := catalogue_name(asked)) not in _WITH_SUBCORTEX:
         return []
-    stem = f"schaefer_tian/Schaefer2018_{_WITH_SUBCORTEX[name]}Parcels_7Networks_order_Tian_Subcortex_S2"
+    cortex = f"Schaefer2018_{_WITH_SUBCORTEX[name]}Parcels_7Networks_order"
+    stem = f"schaefer_tian/{cortex}_Tian_Subcortex_S2"
     template = "MNI152NLin6Asym" if space == "MNI152NLin6Asym" else "3T_MNI152NLin2009cAsym"
     return [
         f"{stem}_{template}_2mm.nii.gz",

@@ -1,6 +1,8 @@
 """Bring maps and atlases to the data's grid, by affine. The data is never resampled."""
 
 from functools import cache
+from importlib import metadata
+from pathlib import Path
 
 import nibabel as nib
 import numpy as np
@@ -38,12 +40,16 @@ def _labels(image: nib.Nifti1Image) -> NDArray:
     return np.nan_to_num(image.get_fdata(dtype=np.float32)).round().astype(np.int32)
 
 
+def load_template() -> nib.Nifti1Image:
+    """The 1 mm MNI152 template that nilearn ships, read without the second it takes to import."""
+    data = Path(str(metadata.distribution("nilearn").locate_file("nilearn/datasets/data")))
+    return nib.Nifti1Image.from_filename(data / "mni_icbm152_t1_tal_nlin_sym_09a_converted.nii.gz")
+
+
 @cache
 def template_brain() -> nib.Nifti1Image:
-    """The brain mask of the MNI152 template that nilearn ships, at 1 mm."""
-    from nilearn.datasets import MNI152_FILE_PATH
-
-    template = nib.Nifti1Image.from_filename(MNI152_FILE_PATH)
+    """The template's brain mask, as nilearn defines it."""
+    template = load_template()
     values = np.asanyarray(template.dataobj)
     return nib.Nifti1Image((values > 0.2 * values.max()).astype(np.uint8), template.affine)
 

@@ -1,4 +1,4 @@
-"""A simulated BIDS dataset with fMRIPrep-like derivatives, to which each analysis adds its tasks."""
+"""A simulated BIDS dataset with fMRIPrep-like derivatives. Each analysis adds its own tasks."""
 
 import gzip
 import shutil
@@ -190,7 +190,7 @@ class SimulatedStudy:
     def add_recording(
         self, stem: Path | str, columns: Mapping[str, NDArray], rate: float, start: float = 0.0
     ) -> None:
-        """Write `<stem>.tsv.gz` and its sidecar, as in `task-film_stim` or `sub-01/func/…_physio`."""
+        """Write `<stem>.tsv.gz` and its sidecar, for a stem such as `task-film_stim`."""
         text = pd.DataFrame(columns).to_csv(
             sep="\t", header=False, index=False, float_format="%.5g", na_rep="n/a"
         )

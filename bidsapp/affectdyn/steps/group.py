@@ -176,7 +176,7 @@ def _require_model_settings(cohort: Cohort, model: SavedModel) -> None:
 
 @dataclass
 class GroupWork:
-    """One analysis at the group level. It replaces its earlier results, but for tasks not selected."""
+    """One analysis at the group level. It replaces its earlier results of the selected tasks."""
 
     name: str
     study: Study
@@ -257,6 +257,7 @@ class GroupWork:
                 if cohort.failure:
                     failures.append(f"{cohort.label}: {cohort.failure}")
                     continue
+                failures += (f"{cohort.label}: {problem}" for problem in cohort.problems)
                 rows = results.result_rows(cohort.results, self.name, task, cohort.repetition_time)
                 results.add_results(cohort.out, cohort.folder / "results.tsv", rows)
                 cohort.out.json(cohort.folder / COHORT_FILE, self._describe(cohort))

@@ -59,13 +59,9 @@ def write_participant_report(subject: str, settings: Settings) -> Outcome:
         page.errors += entry.failures
         try:
             models = [load_model(root / "models" / f"{name}-{label}") for label in entry.models]
-            cohorts = (
-                []
-                if entry.failures
-                else form_cohorts(analysis, records, defaults_for(settings), models)
-            )
+            cohorts = form_cohorts(analysis, records, defaults_for(settings), models)
         except InputError as error:
-            page.errors.append(str(error))
+            page.errors += [str(error)] * (str(error) not in page.errors)
             continue
         for cohort in cohorts:
             heading = _heading(analysis.title, cohort.task, cohort.repetition_time)
@@ -108,7 +104,7 @@ def write_group_report(settings: Settings, missing: list[str] | None = None) -> 
 
 
 def _heading(title: str, task: str, repetition_time: float | None) -> str:
-    return f"{title}: {task}" + (f", TR {repetition_time:g} s" if repetition_time else "")
+    return f"{title}: {task}" + (f", TR\u00a0{repetition_time:g}\u00a0s" if repetition_time else "")
 
 
 def _write(

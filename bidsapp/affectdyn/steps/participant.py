@@ -8,7 +8,7 @@ from pathlib import Path
 
 from affectdyn import analyses
 from affectdyn.errors import InputError, Problems, Refusal, listing
-from affectdyn.extraction.scan import BASE_MB, DEFAULT_SERIES_BYTES
+from affectdyn.extraction.scan import BASE_MB, MAX_SERIES_BYTES
 from affectdyn.inputs.discovery import discover
 from affectdyn.inputs.images import open_image
 from affectdyn.inputs.index import find_derivatives
@@ -70,7 +70,7 @@ def assign(settings: Settings) -> tuple[list[Run], list[Assignment]]:
 
 
 def _check(runs: Sequence[Run], assignments: Sequence[Assignment], settings: Settings) -> list[str]:
-    """Refuse what cannot work, fetch what is needed, and return a note for each analysis skipped."""
+    """Refuse what cannot work, fetch what is needed, and note each analysis that is skipped."""
     problems, notes = Problems(), []
     able = {one.name: [run for run in runs if not one.obstacle(run)] for one in assignments}
     active = [one for one in assignments if able[one.name]]
@@ -171,7 +171,7 @@ def _memory_gb(run: Run) -> float:
         series = 4 * 0.4 * prod(map(int, open_image(run.bold).shape)) if run.bold else 0
     except InputError:
         series = 0
-    return BASE_MB / 1000 + min(series, DEFAULT_SERIES_BYTES) / 1e9
+    return BASE_MB / 1000 + min(series, MAX_SERIES_BYTES) / 1e9
 
 
 def pool_participant(
@@ -198,7 +198,7 @@ def pool_participant(
             with cohort.guarded():
                 analysis.summarise_participant(cohort)
             batch.contents |= cohort.out.contents
-            entry.failures += filter(None, [cohort.failure])
+            entry.failures += filter(None, [cohort.failure, *cohort.problems])
         outcome.files |= batch.commit(replacing=manifest.get(one.name, Entry()).files)
         outcome.failures += entry.failures
         manifest[one.name] = entry.model_copy(update={"files": list(batch.contents)})

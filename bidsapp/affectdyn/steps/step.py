@@ -63,7 +63,7 @@ def fingerprint(*parts: Any, files: Iterable[Path] = ()) -> str:
 
 
 def stamp(file: Path) -> str:
-    """A small file's sha256. For a large one its size, time and last bytes, where gzip has a CRC."""
+    """A small file's sha256. For a large one its size, time and last bytes (gzip's CRC)."""
     try:
         status = file.stat()
         with file.open("rb") as content:

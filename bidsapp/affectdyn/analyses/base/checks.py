@@ -21,7 +21,7 @@ def needs_voxels(run: Run) -> str | None:
 
 
 def require_confounds(runs: Sequence[Run], strategy: Strategy, settings: Settings) -> None:
-    """Refuse denoising or censoring that no run has the columns for. Other faults are a run's own."""
+    """Refuse denoising or censoring that no run has columns for. Other faults are a run's own."""
     lacks = []
     for run in runs:
         try:

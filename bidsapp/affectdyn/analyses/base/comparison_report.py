@@ -14,18 +14,19 @@ ALPHA = 0.05
 def comparison_sentence(row: pd.Series, name: str) -> str:
     """One tested row of `compare`, for a measure called `name`."""
     found = row["p_corrected"] <= ALPHA
+    per = "" if row["contrast"].startswith("per ") else "for "
     verdict = (
         f"{name[0].upper()}{name[1:]} was related to"
         if found
         else f"There was no clear evidence that {name} was related to"
     )
     size = (
-        row["contrast"] if pd.isna(row["estimate"]) else f"{row['contrast']}: {with_interval(row)}"
+        row["contrast"]
+        if pd.isna(row["estimate"])
+        else f"{with_interval(row)} {per}{row['contrast']}"
     )
-    return (
-        f"{verdict} {row['column']} ({size}; {p_phrase(row['p_corrected'], 'corrected p')}, n = "
-        f"{row['n']})."
-    )
+    corrected = p_phrase(row["p_corrected"], "corrected p")
+    return f"{verdict} {row['column']}: {size}, {corrected}, n = {row['n']}."
 
 
 def comparison_notes(table: pd.DataFrame) -> list[str]:

@@ -75,6 +75,8 @@ class Cohort:
     phenotype: Phenotype | None = None
     inputs: Sequence[Run] = ()
     results: list[Result] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    """Failures of a part, such as one unreadable run. They are errors, but cost no other file."""
     failure: str | None = None
 
     @contextmanager

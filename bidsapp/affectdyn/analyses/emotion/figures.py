@@ -67,6 +67,7 @@ def run_figure(
 
 def transitions_figure(matrix: NDArray, options: EmotionOptions, whose: str) -> Figure:
     figure, (left, right) = canvas(4.0, 1, 2, width_ratios=[1.15, 1])
+    left.set_title(" ")  # Keeps the top row clear of the edge.
     plotting.heat_map(left, matrix, options.states, options.states, "Probability", vmin=0)
     left.set(xlabel="To", ylabel="From")
     _graph(right, np.nan_to_num(matrix), options)
@@ -187,7 +188,7 @@ def transients_figure(table: pd.DataFrame, options: EmotionOptions, chain: str) 
 
 
 def reliability_figure(curve: pd.DataFrame) -> Figure:
-    figure, axes = canvas(2.5, width=5.5)
+    figure, axes = canvas(2.6)
     axes.fill_between(
         curve["participants"], curve["low"], curve["high"], color=BLUE, alpha=0.2, linewidth=0
     )

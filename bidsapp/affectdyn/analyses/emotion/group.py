@@ -138,7 +138,7 @@ class GroupLevel:
                 )
             scored.append(
                 validation.validate_saved(
-                    saved, self.counts, self.units, test=self.enough and not seen
+                    saved, self.counts, self.units, tallies if self.enough and not seen else {}
                 )
             )
         if cohort.models:

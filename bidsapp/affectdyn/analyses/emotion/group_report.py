@@ -159,7 +159,8 @@ class GroupChapter:
         )
         gain = self._row("delta_log_likelihood_phase", term)
         if gain is not None and pd.notna(gain["p"]):
-            verdict = "better than" if gain["p_corrected"] <= ALPHA else "not clearly better than"
+            found = gain["p_corrected"] <= ALPHA and gain["estimate"] > 0
+            verdict = "better than" if found else "not clearly better than"
             chapter.findings.append(
                 f"{name} predicted held-out participants {verdict} chains fitted to noise with "
                 "the same "

@@ -130,17 +130,20 @@ def _counts(series: NDArray, null: Null, n_surrogates: int, rng: np.random.Gener
     return np.concatenate(counts)
 
 
-def own_chain_p(predictions: NDArray, observations: NDArray) -> float:
-    """Does the real data's own chain predict it better than surrogate chains do?
+def replication_p(predictions: NDArray, observations: NDArray) -> float:
+    """Does the way that the real chain departs from the null chains recur in held-out data?
 
-    A dataset's advantage is its held-out score under its own chains minus its mean score under
-    the other datasets' chains. Every surrogate takes its turn as the data, so the advantages are
-    exchangeable under the null. Counting the surrogate chains that beat the real one would not be
-    valid here, because across folds the real participants both train and test.
+    The statistic is the real chain's gain over the null chains on the real held-out data, less
+    that same gain on surrogate held-out data. Each surrogate takes its turn as the real data.
+    Counting the null chains that beat the real one rejects too often: across folds the real
+    participants both train and test, and a null chain loses just by being the noisier estimate.
 
-    Both arguments are (datasets, folds, ...), and a score is the sum of their product.
+    Both arguments are (datasets, ...), and a score is the sum of their product. Where one has
+    more surrogates than the other, the extra ones are not used.
     """
-    own = predictions.reshape(len(predictions), -1)
-    others = (own.sum(axis=0) - own) / (len(own) - 1)
-    advantage = np.einsum("di,di->d", own - others, observations.reshape(own.shape))
-    return resampled_p(advantage[0], advantage[1:])
+    n = min(len(predictions), len(observations))
+    predicted, observed = predictions[:n].reshape(n, -1), observations[:n].reshape(n, -1)
+    gains = np.einsum(
+        "di,di->d", predicted - predicted.mean(axis=0), observed - observed.mean(axis=0)
+    )
+    return resampled_p(gains[0], gains[1:])

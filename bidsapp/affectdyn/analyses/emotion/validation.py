@@ -13,7 +13,7 @@ from affectdyn.analyses.emotion.chain import Chain
 from affectdyn.analyses.emotion.nulls import Null, Tally
 from affectdyn.models import markov
 from affectdyn.outputs.results import Result
-from affectdyn.stats.pvalues import holm, resampled_p
+from affectdyn.stats.pvalues import holm
 from affectdyn.stats.resampling import mean_estimate
 
 CROSS_VALIDATED = "mean"
@@ -63,8 +63,6 @@ class Validation:
         log_matrices: NDArray,
         predicted: NDArray,
         p: tuple[float, float],
-        *,
-        test: bool = True,
     ) -> None:
         """Add the gains over surrogate chains, given as (surrogates, folds, ...) arrays.
 
@@ -81,7 +79,7 @@ class Validation:
         self._add(f"delta_log_likelihood_{null}", gain, p=p[0])
         self._add(f"delta_bic_{null}", 2 * gain)
         self._add(f"transient_r_above_{null}", self.transient_r - null_r, p=p[1])
-        if null == "wavelet" and test:
+        if null == "wavelet" and not np.isnan(p[1]):
             real_z, null_z = np.arctanh(np.clip([self.transient_r, null_r], -0.999, 0.999))
             by_unit = pd.Series(real_z - null_z).groupby(self.units).mean()
             if by_unit.std() > 0:
@@ -138,29 +136,28 @@ def cross_validate(
     for null, tally in tallies.items():
         chains = tally.held_out_log_chains()
         predicted = nulls.predicted_ranks(chains)
-        p = nulls.own_chain_p(chains, tally.counts), nulls.own_chain_p(predicted, tally.ranks)
+        p = nulls.replication_p(chains, tally.counts), nulls.replication_p(predicted, tally.ranks)
         validation.against(null, chains[1:], predicted[1:], p)
     return validation
 
 
-def validate_saved(chain: Chain, counts: NDArray, units: NDArray, *, test: bool) -> Validation:
-    """Score a new cohort. It trained no chain, so p is the share of surrogate chains that do as well."""
+def validate_saved(
+    chain: Chain, counts: NDArray, units: NDArray, tallies: Mapping[Null, Tally]
+) -> Validation:
+    """Score a new cohort under a saved chain. Without the cohort's tallies there is no test."""
     everyone = np.zeros(len(counts), dtype=int)
     validation = Validation(
         f"model-{chain.model.label}", counts, units, everyone, chain.log_matrix[None]
     )
-    steps, observed = counts[:, 0].sum(axis=0), nulls.observed_ranks(counts).mean(axis=0)
     for null in nulls.NULLS:
         if (surrogate := chain.null_log_matrices(null)) is None:
             continue
-        predicted = nulls.predicted_ranks(surrogate)
-        p = (
-            resampled_p(validation.log_likelihood.sum(), markov.log_likelihood(steps, surrogate)),
-            resampled_p(
-                validation.transient_r.mean(), np.sum(predicted * observed, axis=(1, 2, 3))
-            ),
-        )
-        validation.against(
-            null, surrogate[:, None], predicted[:, None], p if test else (np.nan, np.nan), test=test
-        )
+        chains = np.concatenate([chain.log_matrix[None], surrogate])
+        predicted, p = nulls.predicted_ranks(chains), (np.nan, np.nan)
+        if tally := tallies.get(null):
+            p = (
+                nulls.replication_p(chains, tally.counts.sum(axis=1)),
+                nulls.replication_p(predicted, tally.ranks.sum(axis=1)),
+            )
+        validation.against(null, chains[1:, None], predicted[1:, None], p)
     return validation

@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: install demo test lint benchmark calibrate container-test cluster-test install-test constraints descriptor
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: install
+	$(BIN)/affectdyn-demo demo
+
+test: install
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: install
+	for script in benchmarks/*.py; do echo "== $$script"; $(BIN)/python $$script || exit; done
+
+calibrate: install
+	PYTHONPATH=benchmarks $(BIN)/python -m calibration --nprocs -1
+
+container-test: install
+	$(BIN)/pytest system_tests/test_containers.py
+
+cluster-test: install
+	$(BIN)/pytest system_tests/test_slurm.py
+
+install-test: install
+	$(BIN)/pytest system_tests/test_installs.py
+
+# Pin the newest releases that pyproject.toml allows.
+constraints:
+	$(PYTHON) -m venv --clear build/pins
+	build/pins/bin/python -m pip install --quiet --editable '.[dev]'
+	build/pins/bin/python -m pip freeze --exclude-editable > constraints.txt
+
+descriptor: install
+	$(BIN)/python -m affectdyn.cli.boutiques > boutiques.json

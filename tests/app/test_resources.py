@@ -1,0 +1,120 @@
+"""Downloads, against a server on loopback."""
+
+import hashlib
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from affectdyn.cli import fetch
+from affectdyn.errors import InputError
+from affectdyn.resources import atlases, download
+from affectdyn.resources.catalogue import Resource, catalogue
+from commands import affectdyn
+from tiny import save
+
+
+@pytest.fixture
+def serve():
+    """Serve a folder. Gives its address, and the list of paths asked for."""
+    servers = []
+
+    def start(folder):
+        asked = []
+
+        class Handler(SimpleHTTPRequestHandler):
+            def log_message(self, *_):
+                asked.append(self.path)
+
+        servers.append(ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)))
+        threading.Thread(target=servers[-1].serve_forever, args=[0.01], daemon=True).start()
+        return f"http://127.0.0.1:{servers[-1].server_port}", asked
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()
+
+
+def test_addresses_are_tried_in_turn_until_the_checksum_matches(serve, tmp_path, monkeypatch):
+    (tmp_path / "wrong").write_bytes(b"other")
+    (tmp_path / "right").write_bytes(b"weights")
+    address, asked = serve(tmp_path)
+    addresses = tuple(f"{address}/{name}" for name in ("gone", "wrong", "right"))
+    resource = Resource("maps/a.nii", hashlib.sha256(b"weights").hexdigest(), addresses, "", "", "")
+    monkeypatch.setattr(download, "catalogue", lambda: {resource.name: resource})
+    monkeypatch.delenv(download.MIRROR)
+    target = tmp_path / "resources" / resource.name
+
+    download.ensure([resource.name], tmp_path / "resources")
+    assert target.read_bytes() == b"weights" and asked[-2:] == ["/wrong", "/right"]
+    asked.clear()
+    download.ensure([resource.name], tmp_path / "resources")
+    assert not asked
+
+    target.write_bytes(b"")
+    (tmp_path / "right").write_bytes(b"changed")
+    with pytest.raises(InputError, match=r"served fails its checksum.*maps/a.nii \(fails its"):
+        download.ensure([resource.name], tmp_path / "resources")
+    assert list(target.parent.iterdir()) == [target]
+
+
+def test_without_a_network_the_message_says_what_is_missing_and_how_to_bring_it(tiny, tmp_path):
+    tiny.add()
+    text = affectdyn(
+        tiny.root,
+        tiny.out,
+        "participant",
+        "--analyses",
+        "emotion",
+        "--resources",
+        tmp_path / "none",
+        expect=2,
+    ).text
+    assert (
+        "14 published file(s) are missing" in text
+        and "affectdyn-fetch --resources DIR kragel2015" in text
+    )
+    assert not tiny.out.exists()
+
+
+def test_the_catalogue_describes_the_published_files(data_dir):
+    sources = pd.read_csv(data_dir / "resources/SOURCES.tsv", sep="\t", index_col="file")
+    assert set(catalogue()) == set(sources.index)
+    for name, resource in catalogue().items():
+        assert download.is_whole(resource, data_dir / "resources")
+        assert set(resource.addresses) == set(sources.loc[name, ["url", "upstream_url"]].dropna())
+        assert resource.licence and resource.citation
+
+
+def test_download_on_first_use_and_by_the_fetch_command(
+    data_dir, serve, tiny, tmp_path, monkeypatch, capsys
+):
+    address, asked = serve(data_dir / "resources")
+    monkeypatch.setenv(download.MIRROR, address)
+    monkeypatch.setenv("AFFECTDYN_RESOURCES", str(tmp_path / "resources"))
+    tiny.add()
+    affectdyn(tiny.root, tiny.out, "participant", "--analyses", "emotion", "--min-coverage", 0)
+    assert len(asked) == 14
+    assert fetch.main([]) == 0
+    assert sorted(asked) == sorted(f"/{name}" for name in catalogue())
+    assert fetch.main(["--list", "vifs"]) == 0 and "Licence: GPL-3.0" in capsys.readouterr().out
+
+
+def test_templateflow_atlases_come_through_its_client(serve, tmp_path, monkeypatch):
+    folder, stem = tmp_path / "served/templateflow/tpl-MNI152NLin6Asym", "tpl-MNI152NLin6Asym"
+    ending = "atlas-Schaefer2018_desc-100Parcels17Networks_dseg"
+    save(
+        folder / f"{stem}_res-02_{ending}.nii.gz", np.arange(8, dtype=np.int16).reshape(2, 2, 2) % 3
+    )
+    with pytest.raises(InputError, match="affectdyn-fetch --resources DIR --atlas"):
+        atlases.load_atlas("schaefer100x17", "MNI152NLin6Asym", tmp_path / "resources")
+    address, asked = serve(tmp_path / "served")
+    monkeypatch.setenv(download.MIRROR, address)
+    for _ in range(2):
+        atlas = atlases.load_atlas("schaefer100x17", "MNI152NLin6Asym", tmp_path / "resources")
+    assert atlas.table["network_label_17network"][0] == "VisCent" and len(atlas.labels) == 100
+    assert len(asked) == 1, "the table comes with the client, and the image is fetched once"

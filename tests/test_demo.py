@@ -1,0 +1,45 @@
+"""The whole demo, as a newcomer runs it."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from affectdyn import analyses
+from affectdyn.cli import demo
+from commands import read_tsv, validator_errors
+
+
+@pytest.fixture(scope="module")
+def ran(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    command = [Path(sys.executable).with_name("affectdyn-demo"), folder]
+    finished = subprocess.run(command, capture_output=True, text=True)
+    assert finished.returncode == 0, finished.stdout + finished.stderr
+    return folder, finished.stdout
+
+
+def test_it_prints_planted_against_recovered_values_for_every_analysis(ran):
+    folder, printed = ran
+    table = printed[printed.index("Simulated study  ") :]
+    assert "planted" in table and all(f"\n{name}: " in table for name in analyses.NAMES)
+    assert set(read_tsv(folder / "out/group/results.tsv")["analysis"]) == set(analyses.NAMES)
+
+
+@pytest.mark.parametrize("dataset", ["bids", "out"])
+def test_the_validator_finds_no_error(ran, dataset):
+    assert validator_errors(ran[0] / dataset) == []
+
+
+def test_every_report_opens_offline_without_errors(ran, open_report):
+    reports = sorted((ran[0] / "out").glob("*.html"))
+    assert len(reports) == 13
+    for report in reports:
+        text = open_report(report)
+        assert "simulated data" in text and "No errors to report" in text
+
+
+def test_it_overwrites_nothing_but_an_earlier_demo(tmp_path):
+    (precious := tmp_path / "bids/sub-01").mkdir(parents=True)
+    assert demo.main([str(tmp_path)]) == 2 and precious.is_dir()
