@@ -1,24 +1,31 @@
-"""Speed of the trial-network engine, on simulated trials of the paper's size (72 runs × 64).
+"""The trial networks on simulated trials of the paper's size: 24 participants × 3 runs × 64.
 
-    OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 python benchmarks/trial_networks.py [--restarts 3000]
+    OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 python benchmarks/trial_networks.py
 
-Times one Baum–Welch iteration of one restart against one of hmmlearn's. With --restarts, also times
-the whole fit of each network. All times are CPU time on one thread.
+Times one Baum–Welch iteration of one restart against one of hmmlearn's, in CPU time on one thread.
+--restarts N also times the whole fit of each network. --recovery N simulates N studies from each
+model, and counts which model each criterion chooses.
 """
 
 import argparse
+import resource
 import time
+from functools import partial
 
 import numpy as np
+import pandas as pd
 from hmmlearn.hmm import CategoricalHMM
 
+from affectdyn.analyses.conflict.competition import compete
 from affectdyn.models.trial_networks.declaration import BASELINES, MODELS, shipped
 from affectdyn.models.trial_networks.expectation import Expectation
 from affectdyn.models.trial_networks.layout import Layout
 from affectdyn.models.trial_networks.learning import draw_starts, maximise
 from affectdyn.models.trial_networks.selection import fit
 from affectdyn.simulation.conflict import simulate_model, task_design
+from affectdyn.stats.resampling import seeded
 
+RECOVERY_RESTARTS = 24
 ITERATIONS = 30
 
 
@@ -48,10 +55,36 @@ def hmmlearn(trials, implementation):
     return min(times) / ITERATIONS
 
 
+def recovery(n_studies):
+    """For each criterion, a table of the true model (rows) against the chosen one."""
+    rows = []
+    for truth in MODELS:
+        for study in range(n_studies):
+            rng = seeded(study, truth)
+            trials, _ = simulate_model(truth, task_design(72, 64, rng), rng)
+            result = compete(
+                [shipped(name) for name in MODELS],
+                trials,
+                np.arange(72) // 3,
+                restarts=RECOVERY_RESTARTS,
+                permutations=99,
+                rng=partial(seeded, study),
+            )
+            models = result.table.loc[list(MODELS)]
+            best = models["held_out_log_likelihood"].idxmax()
+            rows.append((truth, result.preferred, best, models["bic"].idxmin()))
+    chosen = pd.DataFrame(rows, columns=["truth", "preferred", "best held-out", "lowest BIC"])
+    for criterion in chosen.columns[1:]:
+        counts = pd.crosstab(chosen["truth"], chosen[criterion])
+        print(counts.reindex(index=MODELS, columns=MODELS, fill_value=0).to_string(), end="\n\n")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--restarts", type=int, default=0)
-    restarts = parser.parse_args().restarts
+    parser.add_argument("--recovery", type=int, default=0)
+    options = parser.parse_args()
+    restarts = options.restarts
     rng = np.random.default_rng(0)
     trials, _ = simulate_model("modified_mathews", task_design(72, 64, rng), rng)
 
@@ -67,6 +100,9 @@ def main():
             f"{name}: {restarts} restarts in {time.process_time() - start:.1f} s, "
             f"{fitted.converged.mean():.0%} converged, admissible: {fitted.admissible}"
         )
+    if options.recovery:
+        recovery(options.recovery)
+    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -86,6 +86,14 @@ def test_twin_nodes_are_not_distinct_and_a_constant_one_is():
     assert not selection.are_distinct(np.column_stack([one, 1 - one + 0.1 * other]))
 
 
+def test_a_detector_that_runs_against_its_stimulus_is_not_interpretable():
+    trials, _, _ = simulated("cohen", runs=2)
+    layout = Layout(shipped("cohen"), trials)
+    on = np.column_stack([trials.input(name) for name in ("instruction", "feature1", "feature2")])
+    assert selection.is_interpretable(layout, on)
+    assert not selection.is_interpretable(layout, on ^ [0, 0, 1])
+
+
 def test_without_an_admissible_solution_the_best_is_flagged():
     nodes = {"a": {}, "twin": {"parents": ["a"]}, "response": {"parents": ["twin"]}}
     nodes["a"]["parents"] = ["target", "distractor"]

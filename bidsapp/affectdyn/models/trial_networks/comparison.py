@@ -62,5 +62,5 @@ def simplest_adequate(scores: NDArray, sizes: Sequence[int]) -> int:
     The best score alone is no guide among nested networks: the larger often wins by chance.
     """
     gaps, errors = shortfalls(scores)
-    adequate = np.flatnonzero(gaps <= STANDARD_ERRORS * errors)
-    return int(min(adequate, key=lambda i: (sizes[i], gaps[i])))
+    adequate = np.flatnonzero(gaps <= STANDARD_ERRORS * errors).tolist()
+    return min(adequate, key=lambda i: (sizes[i], gaps[i]))

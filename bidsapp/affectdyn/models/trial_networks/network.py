@@ -44,6 +44,12 @@ class Node:
     def shape(self) -> tuple[int, int]:
         return 2 ** len(self.parents), len(RESPONSES) if self.name == RESPONSE else 2
 
+    @property
+    def follows(self) -> dict[str, int]:
+        """The inputs that the node is declared simply to rise (1) or fall (−1) with."""
+        plain = (sign for sign in self.signs if len(sign.factors) == 1 and not sign.given)
+        return {sign.factors[0]: sign.direction for sign in plain if sign.factors[0] in INPUTS}
+
     def settings(self) -> NDArray:
         """(rows, parents): the value of each parent in each row of the table."""
         return binary_digits(len(self.parents))

@@ -79,9 +79,10 @@ def fit(
     solutions = np.concatenate([climb.probabilities for climb in climbs])[order]
     converged = np.concatenate([climb.converged for climb in climbs])[order]
     candidates = np.flatnonzero(reads_as_on(layout, solutions))
-    chosen = next(
-        (int(i) for i in candidates if are_distinct(posteriors(layout, solutions[i]))), -1
+    sound = (
+        int(i) for i in candidates if is_interpretable(layout, posteriors(layout, solutions[i]))
     )
+    chosen = next(sound, -1)
     return Fit(layout, solutions, likelihoods[order], converged, max(chosen, 0), chosen >= 0)
 
 
@@ -92,6 +93,19 @@ def reads_as_on(layout: Layout, solutions: NDArray) -> NDArray:
         chance_on = solutions[:, layout.network.spans[node.name]][:, 1::2]
         meets &= (chance_on @ layout.signs(node).T > 0).all(axis=1)
     return meets
+
+
+def is_interpretable(layout: Layout, on: NDArray) -> bool:
+    """Whether the posteriors are distinct, and none runs against an input that it should follow.
+
+    The tables' signs weigh all rows alike, so they do not ensure the second.
+    """
+    for node, own in zip(layout.network.hidden, on.T, strict=True):
+        for name, direction in node.follows.items():
+            values = layout.trials.input(name)
+            if direction * ((values - values.mean()) @ own) < 0:
+                return False
+    return are_distinct(on)
 
 
 def are_distinct(on: NDArray) -> bool:
@@ -123,7 +137,7 @@ def agreement(fitted: Fit) -> tuple[NDArray, int]:
     # Steps of the golden ratio spread any number of picks evenly over the ranking.
     for index in candidates[np.argsort(np.arange(len(candidates)) * 0.6180339887 % 1)]:
         on = posteriors(layout, fitted.solutions[index])
-        if are_distinct(on):
+        if is_interpretable(layout, on):
             kept.append(standardised(on).T.astype(np.float32))
         if len(kept) == _MAX_COMPARED:
             break

@@ -1,0 +1,160 @@
+"""Fit every network to the pooled trials, and decide what the comparison supports."""
+
+import logging
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from affectdyn.models.trial_networks import comparison
+from affectdyn.models.trial_networks.declaration import BASELINES, shipped
+from affectdyn.models.trial_networks.inference import identifiable_parameters
+from affectdyn.models.trial_networks.network import Network
+from affectdyn.models.trial_networks.selection import NEAR_BEST, Fit, fit
+from affectdyn.models.trial_networks.trials import Trials
+from affectdyn.progress import progress
+from affectdyn.stats.pvalues import holm
+from affectdyn.stats.resampling import assign_folds, unit_codes
+from affectdyn.stats.signflip import mean_test
+
+FOLDS = 5
+FOLD_RESTARTS = 100
+TABLE, DRIFT = BASELINES
+
+Seeded = Callable[..., np.random.Generator]
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Competition:
+    """The fits, one row of `table` for each, and each run's held-out log-likelihood under each.
+
+    With under `FOLDS` units nothing is held out, and `preferred` goes by BIC.
+    """
+
+    fits: dict[str, Fit]
+    table: pd.DataFrame
+    held_out: pd.DataFrame
+    preferred: str
+
+    def adaptation_p(self, interaction: float, p: float) -> float:
+        """The p of the claim that people adapt to conflict, given the sequence interaction's.
+
+        The interaction must be positive, and some model's memory must beat every rival. The second
+        is not enough alone: a model with memory also gains from drift that two states miss.
+        """
+        return float(np.max([self.table["p_memory"].min(), p, interaction <= 0]))
+
+    @property
+    def like_the_table(self) -> list[str]:
+        """Models without memory that are as free as the stimulus table, and fit as it does."""
+        models, table = self.table[~self.table["baseline"]], self.table.loc[TABLE]
+        free = ~models["memory"] & (models["identifiable"] == table["identifiable"])
+        close = models["best_log_likelihood"] >= table["log_likelihood"] - NEAR_BEST
+        return list(models.index[free & close])
+
+
+def compete(
+    networks: Sequence[Network],
+    trials: Trials,
+    units: NDArray,
+    *,
+    restarts: int,
+    permutations: int,
+    rng: Seeded,
+    threads: int = 1,
+) -> Competition:
+    """Set the networks against each other and the baselines. `units` has a label for each run."""
+    codes = unit_codes(units)
+    folds = assign_folds(codes, FOLDS, rng("folds")) if codes.max() + 1 >= FOLDS else None
+    fits, scores = {}, {}
+    for network in (*networks, *map(shipped, BASELINES)):
+        name = network.name
+        # Without hidden nodes there is one maximum, and one step reaches it.
+        starts = restarts if network.hidden else 1
+        log.info("    Fitting %s to %d trials (restarts: %d)", name, len(trials), starts)
+        watch = partial(progress, what=f"{name}, batches of restarts")
+        fits[name] = fit(
+            network, trials, restarts=starts, rng=rng("fit", name), threads=threads, watch=watch
+        )
+        scores[name] = _held_out(network, trials, folds, min(starts, FOLD_RESTARTS), rng, threads)
+
+    held_out = pd.DataFrame(scores)
+    table = pd.DataFrame([_scores(one, rng("rank", name)) for name, one in fits.items()], fits)
+    table["relative_likelihood"] = comparison.relative_likelihoods(table["aicc"].to_numpy())
+    by_unit = held_out.groupby(codes).sum(min_count=1)
+    table = table.join(_against_rivals(table, by_unit, permutations, rng)).rename_axis("model")
+    models = table[~table["baseline"]]
+    if folds is None:
+        return Competition(fits, table.sort_values("bic"), held_out, models["bic"].idxmin())
+    simplest = comparison.simplest_adequate(
+        by_unit[models.index].to_numpy().T, list(models["identifiable"])
+    )
+    ranked = table.sort_values("held_out_log_likelihood", ascending=False, kind="stable")
+    return Competition(fits, ranked, held_out, models.index[simplest])
+
+
+def _held_out(
+    network: Network, trials: Trials, folds: NDArray | None, starts: int, rng: Seeded, threads: int
+) -> NDArray:
+    scores = np.full(len(trials.lengths), np.nan)
+    if folds is None:
+        return scores
+
+    def score(fold: int) -> NDArray:
+        fresh = rng("fold", network.name, str(fold))
+        return comparison.held_out(network, trials, folds == fold, restarts=starts, rng=fresh)
+
+    with ThreadPoolExecutor(threads) as pool:
+        done = progress(pool.map(score, range(FOLDS)), FOLDS, f"{network.name}, folds")
+        for fold, values in enumerate(done):
+            scores[folds == fold] = values
+    return scores
+
+
+def _scores(fitted: Fit, rng: np.random.Generator) -> dict[str, float | bool]:
+    network = fitted.network
+    return {
+        "baseline": network.name in BASELINES,
+        "memory": network.has_memory,
+        "admissible": fitted.admissible,
+        "converged": bool(fitted.converged[fitted.chosen]),
+        "parameters": network.n_parameters,
+        "identifiable": identifiable_parameters(fitted.layout, rng),
+        "log_likelihood": fitted.log_likelihood,
+        "best_log_likelihood": float(fitted.log_likelihoods[0]),
+        **comparison.criteria(
+            fitted.log_likelihood, network.n_parameters, len(fitted.layout.trials)
+        ),
+    }
+
+
+def _against_rivals(
+    table: pd.DataFrame, by_unit: pd.DataFrame, permutations: int, rng: Seeded
+) -> pd.DataFrame:
+    """Held-out totals, and one-sided paired tests over units."""
+
+    def beats(name: str, rival: str) -> float:
+        gains, flips = by_unit[name] - by_unit[rival], rng("beats", name, rival)
+        return mean_test(gains, alternative="greater", permutations=permutations, rng=flips)[1]
+
+    result = pd.DataFrame({"held_out_log_likelihood": by_unit.sum(min_count=1)})
+    gains = by_unit.sub(by_unit[DRIFT], axis=0)
+    result["gain_over_drift"] = gains.sum(min_count=1)
+    result["gain_se"] = gains.std() * np.sqrt(len(gains))
+    models = table[~table["baseline"]]
+    result["p_drift_uncorrected"] = pd.Series({name: beats(name, DRIFT) for name in models.index})
+    result["p_drift"] = holm(result["p_drift_uncorrected"])
+    # Beating all rivals is an intersection–union test, whose p is the largest of theirs.
+    rivals = [DRIFT, *table.index[~table["memory"]]]
+    remembering = models.index[models["memory"]]
+    weakest = {name: np.max([beats(name, rival) for rival in rivals]) for name in remembering}
+    totals = result["held_out_log_likelihood"]
+    result["memory_gain"] = totals[remembering] - totals[rivals].max()
+    result["p_memory_uncorrected"] = pd.Series(weakest, dtype=float)
+    result["p_memory"] = holm(result["p_memory_uncorrected"])
+    return result

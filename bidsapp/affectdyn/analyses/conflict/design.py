@@ -1,0 +1,152 @@
+"""A run's design matrix: every trial as an event, and modulators that are not orthogonalised."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+EVENT, RESPONSE_TIME, ERROR, OTHER = "event", "response_time", "error", "other"
+STIMULI = ("target", "distractor")
+CONGRUENCY = "incongruent"
+NUISANCE = (ERROR, OTHER)
+MAX_INFLATION = 10.0
+HRF = "spm"
+_RHO_STEP = 0.05
+
+
+def observed_modulators(trials: pd.DataFrame) -> pd.DataFrame:
+    """One row a trial: the stimuli, response time, errors, and trials of other kinds.
+
+    Congruency and errors are there because posteriors depend on both, so that a region which
+    follows either would otherwise pass for a hidden node. What a trial lacks is NaN.
+    """
+    stimuli = [*(STIMULI if trials["target"].notna().any() else ()), CONGRUENCY]
+    return (
+        trials[[*stimuli, RESPONSE_TIME]]
+        .assign(**{ERROR: 1 - trials["correct"], OTHER: trials[CONGRUENCY].isna()})
+        .astype(float)
+    )
+
+
+def inflation(columns: NDArray, nuisance: NDArray) -> NDArray:
+    """Each column's variance inflation by the other columns, the nuisance and a constant.
+
+    It is infinite for a column that they determine.
+    """
+    centred = columns - columns.mean(axis=0)
+    total, unique = np.square(centred).sum(axis=0), unique_squares(columns, nuisance)
+    return np.divide(total, unique, out=np.full(len(total), np.inf), where=unique > 0)
+
+
+def unique_squares(columns: NDArray, nuisance: NDArray) -> NDArray:
+    """Each column's sum of squares once all else is regressed out: its coefficient's precision."""
+    everything = np.column_stack([columns, nuisance, np.ones(len(columns))])
+    lengths = np.linalg.norm(everything, axis=0)
+    everything = everything / np.where(lengths > 0, lengths, 1)
+    shares = np.zeros(columns.shape[1])
+    for i in range(len(shares)):
+        others = np.delete(everything, i, axis=1)
+        fitted = others @ np.linalg.lstsq(others, everything[:, i], rcond=1e-10)[0]
+        shares[i] = np.square(everything[:, i] - fitted).sum()
+    return np.where(shares > 1e-12, shares, 0) * lengths[: len(shares)] ** 2
+
+
+@dataclass(frozen=True)
+class RunDesign:
+    """
+    Attributes
+    ----------
+    task : (all volumes, terms), the event first. A term that never varies in the run is 0.
+    nuisance : (kept volumes, columns), which span the constant, drifts and confounds
+    kept : (all volumes,) booleans
+    """
+
+    task: pd.DataFrame
+    nuisance: NDArray
+    kept: NDArray
+
+    def diagnostics(self) -> pd.DataFrame:
+        """For each term its variance inflation, and its weight among the participant's runs."""
+        task = self.task.to_numpy()[self.kept]
+        return pd.DataFrame(
+            {
+                "inflation": inflation(task, self.nuisance),
+                "weight": unique_squares(task, self.nuisance),
+            },
+            self.task.columns,
+        )
+
+    def matrix(self) -> NDArray:
+        """The terms, the nuisance, and an indicator of each censored volume.
+
+        Indicators leave the volumes evenly spaced, as the autoregressive noise model needs.
+        """
+        kept = np.zeros((len(self.kept), self.task.shape[1] + self.nuisance.shape[1]))
+        kept[self.kept] = np.column_stack([self.task.to_numpy()[self.kept], self.nuisance])
+        return np.column_stack([kept, np.eye(len(self.kept))[:, ~self.kept]])
+
+
+def task_regressors(trials: pd.DataFrame, modulators: pd.DataFrame, times: NDArray) -> pd.DataFrame:
+    """The event and each centred modulator, convolved and sampled at the volumes' times.
+
+    They are scaled so that a trial of median duration peaks at 1, which makes a coefficient the
+    percent signal change at the peak of one trial's response.
+    """
+    from nilearn.glm.first_level import compute_regressor
+
+    # nilearn rounds events to a grid of TR / 50, which would weigh very brief ones unevenly. They
+    # are widened about their middle.
+    given = trials["duration"].fillna(0).clip(lower=0).to_numpy()
+    durations = np.maximum(given, (times[1] - times[0]) / 5)
+    onsets = trials["onset"].to_numpy() - (durations - given) / 2
+
+    def convolve(onsets: NDArray, lengths: NDArray, heights: NDArray, at: NDArray) -> NDArray:
+        seen = (onsets < at[-1]) & (onsets > at[0] - 24)
+        events = np.array([onsets, lengths, heights])[:, seen]
+        return compute_regressor(events, HRF, at)[0][:, 0]
+
+    typical = np.median(durations)
+    lone = np.arange(0, typical + 32, 0.25)
+    peak = convolve(np.zeros(1), np.array([typical]), np.ones(1), lone).max()
+    centred = (modulators - modulators.mean()).fillna(0)
+    heights = {EVENT: np.ones(len(trials)), **centred.where(centred.abs() > 1e-12, 0.0)}
+    return pd.DataFrame(
+        {
+            name: convolve(onsets, durations, np.asarray(h), times) / peak
+            for name, h in heights.items()
+        }
+    )
+
+
+def fit_voxels(design: RunDesign, series: NDArray) -> NDArray:
+    """(terms, voxels): coefficients in percent signal change, under AR(1) noise.
+
+    `series` is (kept volumes, voxels). A voxel that is constant, or whose mean is not positive, is
+    NaN.
+    """
+    from nilearn.glm import ARModel
+
+    means = series.mean(axis=0, dtype=float)
+    usable = np.flatnonzero((means > 0) & (np.ptp(series, axis=0) > 0))
+    effects = np.full((design.task.shape[1], series.shape[1]), np.nan, dtype=np.float32)
+    signal, matrix = np.zeros((len(design.kept), len(usable))), design.matrix()
+    signal[design.kept] = 100 * (series[:, usable] / means[usable] - 1)
+    rho = _autocorrelation(signal - matrix @ (np.linalg.pinv(matrix) @ signal), design.kept)
+    for value in np.unique(rho):
+        alike = rho == value
+        fit = ARModel(matrix, value).fit(signal[:, alike])
+        effects[:, usable[alike]] = fit.theta[: len(effects)]
+    return effects
+
+
+def _autocorrelation(residuals: NDArray, kept: NDArray) -> NDArray:
+    """Each voxel's lag-1 correlation over kept neighbours, rounded so that voxels share a model.
+
+    nilearn's `run_glm` would count censored volumes, and takes the voxels one at a time.
+    """
+    pairs = max(int((kept[1:] & kept[:-1]).sum()), 1)
+    lagged = np.einsum("tv,tv->v", residuals[1:], residuals[:-1]) / pairs
+    variance = np.einsum("tv,tv->v", residuals, residuals) / kept.sum()
+    rho = np.clip(lagged / np.maximum(variance, 1e-30), -0.95, 0.95)
+    return np.round(rho / _RHO_STEP) * _RHO_STEP

@@ -1,0 +1,207 @@
+"""One participant's GLMs, and the files that hold their effects."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from affectdyn.analyses.base.jobs import Cohort
+from affectdyn.analyses.conflict import design
+from affectdyn.analyses.conflict.person import Person
+from affectdyn.errors import InputError, LeftOut
+from affectdyn.extraction.denoising import Band
+from affectdyn.extraction.probes import VoxelSeries, run_pass
+from affectdyn.extraction.scan import Scan
+from affectdyn.extraction.strategies import Strategy
+from affectdyn.inputs.images import Grid, read_volume
+from affectdyn.inputs.text import read_json
+from affectdyn.outputs.records import Record
+from affectdyn.outputs.tables import load_table
+
+FWHM = 5.0
+BAND = Band(high_pass=1 / 128)
+DESIGN_FILE = "desc-conflictDesign_timeseries.tsv"
+SUMMARY_FILE = "desc-conflict_glm.json"
+_VOXELS_PER_FIT = 20_000
+
+
+def map_label(term: str) -> str:
+    """A term as a BIDS label: `response_time` is `responseTime`."""
+    first, *others = term.split("_")
+    return first + "".join(word.capitalize() for word in others)
+
+
+def group_map_file(term: str, kind: str) -> str:
+    return f"maps/contrast-{map_label(term)}_{kind}_statmap.nii.gz"
+
+
+def effect_units(term: str) -> str:
+    per = {design.EVENT: "trial", design.RESPONSE_TIME: "second", design.CONGRUENCY: "conflict"}
+    per |= dict.fromkeys(design.STIMULI, "threat")
+    return f"% signal change per {per.get(term, 'standard deviation of the posterior')}"
+
+
+def participant_file(cohort: Cohort, person: Person, ending: str) -> Path:
+    return Path(person.id, f"{person.id}_{cohort.label}_{ending}")
+
+
+def as_image(values: NDArray, mask: NDArray, grid: Grid, outside: float = 0.0) -> nib.Nifti1Image:
+    volume = np.full(mask.shape, outside, np.float32)
+    volume[mask] = values
+    image = nib.Nifti1Image(volume, grid.affine)
+    image.header.set_xyzt_units("mm")
+    return image
+
+
+@dataclass
+class Effects:
+    """A participant's runs, combined with weights from the precision of their designs.
+
+    Attributes
+    ----------
+    maps : each estimable term's coefficients, at ``volume[mask]``
+    designs, inflation : the task regressors and their variance inflation, by each run's source
+    notes, faults : why runs have no GLM: too little data, or a faulty file
+    """
+
+    grid: Grid | None = None
+    mask: NDArray = field(default_factory=lambda: np.zeros((), bool))
+    maps: dict[str, NDArray] = field(default_factory=dict)
+    designs: dict[str, pd.DataFrame] = field(default_factory=dict)
+    inflation: dict[str, dict[str, float]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+
+    def write(self, cohort: Cohort, person: Person, prefix: str = "") -> None:
+        sources = [f"bids::{record.files[0]}" for record in person.records]
+        for term, values in self.maps.items():
+            assert self.grid is not None
+            cohort.out.image(
+                participant_file(cohort, person, _map_file(prefix, term)),
+                as_image(values, self.mask, self.grid, np.nan),
+                f"The effect of {term} at the peak of a trial's response; NaN where there is none.",
+                Units=effect_units(term),
+                Sources=sources,
+            )
+        for record in person.records:
+            if record.source in self.designs:
+                cohort.out.table(
+                    record.path(prefix + DESIGN_FILE),
+                    self.designs[record.source],
+                    "The GLM's task regressors, n/a where the volume is censored.",
+                    {"*": "The event, or a centred modulator, convolved with the response."},
+                    RepetitionTime=record.repetition_time,
+                    StartTime=record.start_time,
+                    Sources=[f"bids::{record.files[0]}"],
+                )
+        summary = {"runs": [record.source for record in person.records], "maps": list(self.maps)}
+        summary |= {"notes": self.notes, "faults": self.faults}
+        cohort.out.json(
+            participant_file(cohort, person, prefix + SUMMARY_FILE),
+            {**summary, "variance_inflation": self.inflation},
+        )
+
+    @classmethod
+    def read(cls, cohort: Cohort, person: Person, prefix: str, *, maps: bool = True) -> Self | None:
+        """What `write` wrote, provided that it is there and is of these very runs."""
+        file = cohort.root / participant_file(cohort, person, prefix + SUMMARY_FILE)
+        summary = read_json(file) if file.is_file() else {}
+        if summary.get("runs") != [record.source for record in person.records]:
+            return None
+        effects = cls(notes=summary["notes"], faults=summary["faults"])
+        for record in person.records:
+            if terms := summary["variance_inflation"].get(record.source):
+                if not (path := cohort.root / record.path(prefix + DESIGN_FILE)).is_file():
+                    return None
+                effects.designs[record.source] = load_table(path)
+                effects.inflation[record.source] = {t: v or np.inf for t, v in terms.items()}
+        for term in summary["maps"] if maps else ():
+            image = read_volume(
+                cohort.root / participant_file(cohort, person, _map_file(prefix, term))
+            )
+            volume = image.get_fdata(dtype=np.float32)
+            effects.grid, effects.mask = Grid.of(image), np.isfinite(volume)
+            effects.maps[term] = volume[effects.mask]
+        return effects
+
+
+def _map_file(prefix: str, term: str) -> str:
+    return f"{prefix}contrast-{map_label(term)}_stat-effect_statmap.nii.gz"
+
+
+def fit_person(
+    cohort: Cohort, person: Person, modulators: pd.DataFrame, strategy: Strategy
+) -> Effects:
+    """Fit each run that has images. `modulators` has one row for each of the person's trials."""
+    effects, sums, weights = Effects(), np.zeros(()), np.zeros(())
+    terms = [term for term in (design.EVENT, *modulators) if term not in design.NUISANCE]
+    for number, record in enumerate(person.records):
+        if record.input != "voxels":
+            continue
+        rows = person.trials["run"] == number
+        try:
+            scan = Scan(cohort.run(record), cohort.settings)
+            if effects.grid and not effects.grid.matches(scan.grid):
+                raise LeftOut("Its voxel grid is not that of the participant's first run.")
+            run = _run_design(scan, person.trials[rows], modulators[rows], strategy)
+            volumes = _coefficients(scan, run)[run.task.columns.get_indexer(terms)]
+        except (LeftOut, InputError) as error:
+            problems = effects.notes if isinstance(error, LeftOut) else effects.faults
+            problems.append(f"{record.name.acquisition} has no GLM. {error}")
+            continue
+        _note_late_trials(effects, record, scan, person.trials[rows])
+        diagnostics = run.diagnostics().loc[terms]
+        weight = diagnostics["weight"].to_numpy()
+        sums, weights = sums + volumes * weight[:, None, None, None], weights + weight
+        effects.grid = effects.grid or scan.grid
+        effects.designs[record.source] = pd.DataFrame(
+            scan.expand(run.task.to_numpy()[scan.kept]), columns=run.task.columns
+        )
+        effects.inflation[record.source] = diagnostics["inflation"].to_dict()
+    if effects.grid:
+        effects.mask = np.isfinite(sums.sum(axis=0))
+        for term, total, weight in zip(terms, sums, weights, strict=True):
+            if weight > 0:
+                effects.maps[term] = (total[effects.mask] / weight).astype(np.float32)
+    return effects
+
+
+def _after_the_end(scan: Scan, trials: pd.DataFrame) -> int:
+    return int((trials["onset"] >= scan.times[-1]).sum())
+
+
+def _note_late_trials(effects: Effects, record: Record, scan: Scan, trials: pd.DataFrame) -> None:
+    if late := _after_the_end(scan, trials):
+        effects.notes.append(
+            f"In {record.name.acquisition}, {late} of {len(trials)} trials begin after the last "
+            "volume, and count for behaviour alone."
+        )
+
+
+def _run_design(
+    scan: Scan, trials: pd.DataFrame, modulators: pd.DataFrame, strategy: Strategy
+) -> design.RunDesign:
+    scan.require_enough_time()
+    if _after_the_end(scan, trials) > len(trials) / 2:
+        raise InputError(
+            f"Most trials in {scan.run.events} begin after the scan ends at {scan.times[-1]:g} s. "
+            "Onsets must be in seconds from the start of this scan."
+        )
+    task = design.task_regressors(trials, modulators, scan.times)
+    scan.denoiser(strategy, BAND, extra=task.to_numpy())  # Checks the degrees of freedom.
+    return design.RunDesign(task, scan.denoiser(strategy, BAND).basis, scan.kept)
+
+
+def _coefficients(scan: Scan, run: design.RunDesign) -> NDArray:
+    """(terms, x, y, z), NaN where the run has no signal."""
+    voxels = VoxelSeries(scan, FWHM)
+    run_pass(scan, [voxels])
+    blocks = range(0, voxels.values.shape[1], _VOXELS_PER_FIT)
+    columns = np.hstack(
+        [design.fit_voxels(run, voxels.values[:, at : at + _VOXELS_PER_FIT]) for at in blocks]
+    )
+    return np.where(scan.covered, np.stack([voxels.place(row) for row in columns]), np.nan)

@@ -1,0 +1,231 @@
+"""The group level of one task: contrasts, the comparison of networks, paths, and maps."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from affectdyn.analyses.base import comparisons
+from affectdyn.analyses.base.jobs import Cohort
+from affectdyn.analyses.conflict import contrasts, hidden
+from affectdyn.analyses.conflict.columns import STATES, SUMMARY_FILE, add_table
+from affectdyn.analyses.conflict.competition import FOLDS, Competition, compete
+from affectdyn.analyses.conflict.options import ConflictOptions
+from affectdyn.analyses.conflict.participant import measures, model_prefix, write_states
+from affectdyn.analyses.conflict.person import Person, Pool, attended_features
+from affectdyn.analyses.conflict.saved import MappedModel, model_for, plan_modulators
+from affectdyn.analyses.conflict.second_level import SecondLevel
+from affectdyn.errors import listing
+from affectdyn.extraction.strategies import Strategy
+from affectdyn.models.trial_networks.declaration import to_dict
+from affectdyn.outputs.results import Result
+
+MIN_MODELLED = 100
+_SCORES = "log_likelihood aic aicc hqc bic relative_likelihood held_out_log_likelihood parameters"
+_NODE_COLUMNS = "model node agreement solutions input posterior_r path_r ci_low ci_high n"
+
+
+@dataclass
+class GroupLevel:
+    cohort: Cohort
+    strategy: Strategy
+    notes: list[str] = field(default_factory=list)
+    summary: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        cohort = self.cohort
+        self.options = cohort.settings.options(ConflictOptions)
+        everyone = [Person.load(cohort.root, runs) for runs in cohort.runs.values()]
+        self.measures = pd.DataFrame([measures(p, self.options) for p in everyone], cohort.subjects)
+        self.people = [p for p in everyone if not p.exclusion(self.options.min_accuracy)]
+        self.units = cohort.units[[person.subject for person in self.people]]
+
+    def run(self) -> None:
+        add_table(self.cohort, "participants", self.measures)
+        left_out = self.measures[self.measures["included"] == 0]
+        if len(left_out):
+            who = (f"{row.participant_id} ({row.accuracy:.0%})" for row in left_out.itertuples())
+            self.notes.append(
+                f"Left out, with {self.options.min_accuracy:.0%} of trials correct or fewer: "
+                f"{listing(who, most=30)}."
+            )
+        if self.people:
+            interaction = self._contrasts()
+            model = self._networks(interaction)
+            model.save(self.cohort, len(self.people))
+            self._maps(model)
+        self.cohort.out.json(
+            self.cohort.folder / SUMMARY_FILE, self.summary | {"notes": self.notes}
+        )
+
+    def _contrasts(self) -> pd.Series:
+        """Test the contrasts, and give the row of the sequence interaction."""
+        cohort = self.cohort
+        values = self.measures.loc[self.units.index].filter(like="_ms")
+        table = contrasts.group_contrasts(
+            values, self.units, permutations=cohort.settings.group.permutations, rng=cohort.rng
+        )
+        add_table(cohort, "contrasts", table)
+        cohort.results += Result.from_table(table.assign(term="mean"))
+        design = comparisons.Design.of(cohort)
+        if design.compared:
+            compared = comparisons.compare(values.filter(items=contrasts.BY_NAME), design, cohort)
+            cohort.results += Result.from_table(compared)
+            add_table(cohort, "comparisons", compared)
+            add_table(cohort, "compared_values", comparisons.compared_values(design))
+        return table.set_index("measure").loc[contrasts.ADAPTATION]
+
+    def _networks(self, interaction: pd.Series) -> MappedModel:
+        cohort, options = self.cohort, self.options
+        if options.congruency:
+            self.notes.append(
+                "The task records congruency alone. The networks and the contrasts of threat need "
+                "[conflict] target, distractor and threat."
+            )
+            return MappedModel()
+        features = attended_features(self.people)
+        pool = Pool.of(self.people, features)
+        if obstacle := _obstacle(pool):
+            self.notes.append(f"No network was fitted: {obstacle}.")
+            return MappedModel(features)
+        result = compete(
+            options.networks(),
+            pool.trials,
+            self.units.to_numpy(str)[pool.owners],
+            restarts=options.restarts,
+            permutations=cohort.settings.group.permutations,
+            rng=cohort.rng,
+            threads=cohort.settings.nprocs,
+        )
+        adaptation = result.adaptation_p(interaction["estimate"], interaction["p_corrected"])
+        chosen = result.fits[options.map_model or result.preferred]
+        self.summary |= {
+            "trials": len(pool.trials),
+            "features": features,
+            "preferred": result.preferred,
+            "decoded": chosen.network.name if chosen.admissible else None,
+            "like_the_table": result.like_the_table,
+            "adaptation_p": adaptation,
+            "networks": [to_dict(fitted.network) for fitted in result.fits.values()],
+        }
+        self._comparison(result, pool, adaptation)
+        paths, nodes = self._solutions(result, pool)
+        name = chosen.network.name
+        if not chosen.admissible:
+            others = f" Set [conflict] map_model to map another: {listing(paths)}." if paths else ""
+            self.notes.append(f"No hidden node is mapped, since {name} is not admissible.{others}")
+            return MappedModel(features)
+        for person, own in zip(self.people, paths[name], strict=True):
+            write_states(cohort, person, own, name)
+        agreement = nodes[nodes["model"] == name].set_index("node")["agreement"]
+        plan = plan_modulators(self.people, paths[name], agreement) if len(agreement) else {}
+        return MappedModel(features, chosen.network, chosen.probabilities, plan)
+
+    def _comparison(self, result: Competition, pool: Pool, adaptation: float) -> None:
+        cohort, n, n_units = self.cohort, len(self.people), self.units.nunique()
+        distance = {name: hidden.distance_correlation(one) for name, one in result.fits.items()}
+        table = result.table.assign(distance_r=pd.Series(distance))
+        add_table(cohort, "models", table.reset_index())
+        rows: list[dict[str, Any]] = [
+            {"measure": "preferred_model", "term": result.preferred, "estimate": 1}
+        ]
+        for name, row in table.iterrows():
+            scores = {measure: row[measure] for measure in _SCORES.split()}
+            scores["identifiable_parameters"] = row["identifiable"]
+            rows += [{"measure": m, "term": name, "estimate": v} for m, v in scores.items()]
+            if n_units >= FOLDS and not row["baseline"]:
+                rows += _gain_rows(name, row, n_units)
+        if not np.isnan(adaptation):
+            claim = {
+                "estimate": int(adaptation <= 0.05),
+                "p": adaptation,
+                "p_corrected": adaptation,
+            }
+            rows.append({"measure": "conflict_adaptation", "term": "claim", **claim})
+        cohort.results += [Result(**row, n=n) for row in rows]
+        if n_units < FOLDS:
+            self.notes.append(
+                f"Held-out likelihood needs {FOLDS} unrelated participants, and there are "
+                f"{n_units}. The models are ranked by BIC, and none is tested against the "
+                "baselines."
+            )
+        else:
+            scores = (
+                result.held_out.groupby(pool.owners).sum().set_axis([p.id for p in self.people])
+            )
+            add_table(cohort, "held_out", scores.reset_index(names="participant_id"))
+
+    def _solutions(
+        self, result: Competition, pool: Pool
+    ) -> tuple[dict[str, list[pd.DataFrame]], pd.DataFrame]:
+        """Write every solution's tables; give the admissible models' paths and node checks."""
+        cohort, fits = self.cohort, result.fits
+        rows = [row for fitted in fits.values() for row in hidden.probability_rows(fitted)]
+        columns = ["model", "node", "given", "on", "fast", "slow", "error"]
+        add_table(cohort, "probabilities", pd.DataFrame(rows, columns=columns))
+        add_table(cohort, "restarts", pd.concat(map(hidden.restart_table, fits.values())))
+        paths, checks = {}, []
+        labels = pd.concat([person.labelled() for person in self.people], ignore_index=True)
+        for name, fitted in fits.items():
+            if not fitted.admissible or result.table.at[name, "baseline"]:
+                continue
+            decoded = hidden.decode(fitted.layout, fitted.probabilities)
+            paths[name] = pool.by_person(decoded)
+            checks += hidden.node_rows(fitted, decoded, pool, self.units.to_numpy(str))
+            table = labels.join(pd.concat(paths[name], ignore_index=True))
+            about = f"The hidden nodes of {name} on each trial."
+            cohort.out.table(cohort.folder / "paths" / f"{name}.tsv", table, about, STATES)
+        nodes = pd.DataFrame(checks, columns=_NODE_COLUMNS.split())
+        add_table(cohort, "nodes", nodes)
+        return paths, nodes
+
+    def _maps(self, model: MappedModel) -> None:
+        cohort = self.cohort
+        imaged = [p for p in self.people if any(r.input == "voxels" for r in p.records)]
+        if not imaged:
+            self.notes.append("There are no maps, because the task has no preprocessed images.")
+            return
+        if not self.options.maps:
+            self.notes.append("There are no maps, because [conflict] maps is false.")
+            return
+        if saved := model_for(cohort.task, cohort.models):
+            model = MappedModel.load(saved)
+            card = saved.card
+            self.notes.append(
+                f"The maps are those of the saved model-{saved.label}, made from "
+                f"{card.n_participants} participants of task-{card.task}, whatever this comparison "
+                "prefers. Run the participant level without --model to map the fit made here."
+            )
+        self.summary["mapped"] = model.network.name if model.network else None
+        level = SecondLevel(cohort, model, self.strategy, model_prefix(saved))
+        level.run(imaged)
+        self.notes += level.notes
+        cohort.problems += level.faults
+
+
+def _obstacle(pool: Pool) -> str | None:
+    trials = pool.trials
+    if len(trials) < MIN_MODELLED:
+        return f"they need {MIN_MODELLED} trials, and there are {len(trials)}"
+    if len(np.unique(2 * trials.target + trials.distractor)) < 4:
+        return (
+            "the trials lack some of the four pairs of a threatening or neutral target and "
+            "distractor. Check [conflict] threat against the levels of both columns"
+        )
+    return None
+
+
+def _gain_rows(name: str, row: pd.Series, n_units: int) -> list[dict[str, Any]]:
+    gain, half = row["gain_over_drift"], stats.t.ppf(0.975, n_units - 1) * row["gain_se"]
+    drift = {
+        "measure": "gain_over_drift",
+        "estimate": gain,
+        "ci_low": gain - half,
+        "ci_high": gain + half,
+    }
+    drift |= {"p": row["p_drift_uncorrected"], "p_corrected": row["p_drift"]}
+    memory = {"measure": "memory_gain", "estimate": row["memory_gain"]}
+    memory |= {"p": row["p_memory_uncorrected"], "p_corrected": row["p_memory"]}
+    return [one | {"term": name} for one in (drift, memory)[: 1 + row["memory"]]]
