@@ -18,7 +18,7 @@ STEM = "task-rest_space-MNI152NLin2009cAsym"
 
 
 def write_run(root, subject="01", volumes=VOLUMES):
-    """A float32 run with noise in and around the brain, as fMRIPrep's are, and maps to go with it."""
+    """A float32 run with noise in and around the brain, and maps to go with it."""
     import nibabel as nib
     import numpy as np
     from isal import igzip

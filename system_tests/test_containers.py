@@ -124,7 +124,7 @@ def check_against_native(study, name, command):
         pd.testing.assert_frame_equal(
             read_tsv(out / table), read_tsv(native / table), rtol=1e-6, atol=1e-9, obj=table
         )
-    kernels = [file for file in out.glob(".work/cache/numba/**/*.nbc")]
+    kernels = list(out.glob(".work/cache/numba/**/*.nbc"))
     assert kernels and all(
         file.stat().st_mtime < (out / "README").stat().st_mtime for file in kernels
     ), "a kernel was compiled again"

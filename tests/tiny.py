@@ -37,7 +37,8 @@ class Tiny:
     def configure(self, top="", emotion="", rest=""):
         maps = ", ".join(f'{state} = "{state}.nii.gz"' for state in ("calm", "fear", "neutral"))
         self.config.write_text(
-            f'analyses = ["emotion"]\n{top}\n[emotion]\nmaps = {{ {maps} }}\nsurrogates = 19\nbootstraps = 100\n{emotion}\n{rest}\n'
+            f'analyses = ["emotion"]\n{top}\n[emotion]\nmaps = {{ {maps} }}\n'
+            f"surrogates = 19\nbootstraps = 100\n{emotion}\n{rest}\n"
         )
 
     def add(self, scan="sub-01_task-rest", space=SPACE, volumes=90, tr=2.0, censored=()):

@@ -38,11 +38,20 @@ def test_every_error_is_listed_at_once_and_nothing_is_written(tiny):
         tiny.root / "nowhere", tiny.out, "grup", "--config-file", tiny.config, *words, expect=2
     ).text
     for phrase in (
-        "12 errors", "Did you mean 'min_time'?", "It belongs under [group]", "Did you mean 'surrogates'?",
-        "[emotion] folds = True", "[group] permutations = -4", "top of the file", "--fd-thresh = 'abc'",
-        "Did you mean 'standard'?", "Did you mean '--nprocs'?", "Did you mean 'emotion'?",
-        "Did you mean 'group'?", "nowhere is not a folder",
-    ):  # fmt: skip
+        "12 errors",
+        "Did you mean 'min_time'?",
+        "It belongs under [group]",
+        "Did you mean 'surrogates'?",
+        "[emotion] folds = True",
+        "[group] permutations = -4",
+        "top of the file",
+        "--fd-thresh = 'abc'",
+        "Did you mean 'standard'?",
+        "Did you mean '--nprocs'?",
+        "Did you mean 'emotion'?",
+        "Did you mean 'group'?",
+        "nowhere is not a folder",
+    ):
         assert phrase in text
     assert not tiny.out.exists()
 

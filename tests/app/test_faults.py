@@ -12,6 +12,7 @@ import pytest
 
 from affectdyn import __version__, limits
 from affectdyn.cli.boutiques import descriptor
+from affectdyn.steps import run as run_step
 from commands import affectdyn, contents
 
 CHECKOUT = Path(__file__).parents[2]
@@ -61,6 +62,14 @@ def test_after_a_signal_no_worker_lives_on_and_the_same_command_finishes(tiny, t
     )
     affectdyn(*tiny.command())
     assert contents(tiny.out) == expected
+
+
+def test_ctrl_c_in_the_middle_of_a_step_on_one_core_stops_at_once(tiny, monkeypatch):
+    tiny.add("sub-01_task-rest")
+    tiny.add("sub-02_task-rest")
+    monkeypatch.setattr(run_step, "run_pass", lambda *_: signal.raise_signal(signal.SIGINT))
+    assert "Failed" not in affectdyn(*tiny.command(), expect=130).text
+    assert not list(tiny.out.glob("sub-*"))
 
 
 @pytest.mark.parametrize("room", [0, 4, 9, 18, 24])

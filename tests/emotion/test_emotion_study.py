@@ -120,7 +120,7 @@ def test_group_numbers_equal_a_plain_computation_from_the_states_files(first):
 
 
 def test_every_table_has_a_sidecar_that_describes_its_columns(first):
-    tables = [file for file in first[2].rglob("*.tsv")]
+    tables = list(first[2].rglob("*.tsv"))
     assert len(tables) > 100
     for file in tables:
         sidecar = json.loads(file.with_suffix(".json").read_text())

@@ -68,7 +68,7 @@ def test_real_fmriprep_trees(data_dir, tmp_path, tree):
             assert scan.denoiser(STRATEGIES["gsr"], Band()).basis.shape[1] == 28
             assert len(scan.confound_columns(STRATEGIES["acompcor"])) == 22
             opened += 1
-    assert opened
+    assert opened == min(2, len(list(source.rglob("*desc-confounds_*.tsv"))))
 
 
 def test_old_compcor_columns_are_told_apart_by_their_sidecar(data_dir):

@@ -49,7 +49,7 @@ def test_both_namings_with_rows_removed_or_interpolated(tmp_path, entity, remove
 
 def test_rows_that_fit_neither_mode_are_an_error(tmp_path):
     write_xcpd(tmp_path, values=VALUES[:70])
-    with pytest.raises(InputError, match="has 70 rows, but .* lists 80 volumes and keeps 76"):
+    with pytest.raises(InputError, match=r"has 70 rows, but .* lists 80 volumes and keeps 76"):
         Scan(discover(settings := Settings(bids_dir=tmp_path))[0], settings)
 
 

@@ -26,11 +26,13 @@ def prepared() -> Iterator[None]:
         # One target for all current x86 processors, so that the image's kernels fit any node.
         os.environ.setdefault("NUMBA_CPU_NAME", "x86-64-v3")
         os.environ.setdefault("NUMBA_CPU_FEATURES", "")
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    stops = (signal.SIGINT, signal.SIGTERM)
+    before = {stop: signal.signal(stop, signal.default_int_handler) for stop in stops}
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for stop, handler in before.items():
+            signal.signal(stop, handler)
 
 
 def keep_caches_in(work: Path) -> None:

@@ -89,6 +89,14 @@ def build_workflow(steps: list[Step], level: str, settings: Settings, logs: Path
     return workflow
 
 
+def _was_interrupted(node: Node) -> bool:
+    """nipype takes Ctrl-C in a node that runs in this process for that node's failure."""
+    try:
+        return "KeyboardInterrupt" in node.result.runtime.traceback
+    except (AttributeError, OSError, EOFError):
+        return False
+
+
 class _Watcher:
     """Logs each step as it ends, and keeps the tally."""
 
@@ -103,6 +111,8 @@ class _Watcher:
         if status == "start":
             log.debug("Started %s", self.waiting[node.name].title)
             return
+        if status == "exception" and _was_interrupted(node):
+            raise KeyboardInterrupt
         step, receipt = self.waiting.pop(node.name), Receipt.read(self._folder / node.name)
         if receipt is None or (status == "exception" and not receipt.failures):
             self.died.append(step)

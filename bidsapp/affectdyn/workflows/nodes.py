@@ -7,6 +7,7 @@ against the output folder before its cache is trusted.
 
 import hashlib
 import json
+import logging
 import pickle
 import time
 from dataclasses import asdict, dataclass
@@ -88,7 +89,12 @@ class RunStep(SimpleInterface):
         receipt = Receipt(
             outcome.files, outcome.failures, self.inputs.command, time.monotonic() - began
         )
-        write_atomically(Path(runtime.cwd, RECEIPT), json.dumps(asdict(receipt)).encode())
+        try:
+            write_atomically(Path(runtime.cwd, RECEIPT), json.dumps(asdict(receipt)).encode())
+        except OSError as error:
+            title = self.inputs.payload.title
+            logging.getLogger(__name__).error("%s: %s", title, explain(error, title))
+            raise
         if outcome.failures and self.inputs.stop_on_failure:
             raise RuntimeError(outcome.failures[0])
         self._results["digest"] = hashlib.sha256(
