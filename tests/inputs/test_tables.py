@@ -46,7 +46,9 @@ def test_tables_as_people_save_them_give_the_clean_result(tmp_path, form):
     assert list(column(tmp_path, AS_SAVED[form], "group")) == ["control", "patient", "control"]
 
 
-def test_levels_that_differ_in_case_are_one(tmp_path):
+def test_levels_that_differ_in_case_or_in_how_accents_are_stored_are_one(tmp_path):
+    accented = CLEAN.replace("control", "t\u00e9moin", 1).replace("control", "te\u0301moin")
+    assert column(tmp_path, accented, "group").nunique() == 2
     assert column(tmp_path, CLEAN.replace("03\tcontrol", "03\tControl"), "group").nunique() == 2
 
 

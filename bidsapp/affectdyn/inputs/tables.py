@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -22,9 +23,13 @@ _HEADER_WITHIN = 30
 _AMBIGUOUS_COMMA = r"[-+]?[1-9]\d{0,2},\d{3}"
 
 
+def _plain(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
 def folded(name: str) -> str:
     """A header or level without its letter case, and with spaces and hyphens as underscores."""
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+    return re.sub(r"[\s_-]+", "_", _plain(name))
 
 
 @dataclass(frozen=True)
@@ -127,8 +132,8 @@ def one_spelling(cells: pd.Series) -> pd.Series:
     usual: dict[str, str] = {}
     counts = cells.value_counts()
     for level in sorted(counts.index, key=lambda level: (-counts[level], level)):
-        usual.setdefault(" ".join(level.casefold().split()), level)
-    return cells.map(lambda level: usual[" ".join(level.casefold().split())], na_action="ignore")
+        usual.setdefault(_plain(level), level)
+    return cells.map(lambda level: usual[_plain(level)], na_action="ignore")
 
 
 def read_table(path: Path, *, expecting: Collection[str] = ()) -> Table:
