@@ -94,7 +94,10 @@ def _courses(run: RunData, table: pd.DataFrame, options: SignatureOptions) -> Fi
     names = [*details.get("models", ()), *details["maps"]][:MAX_DRAWN_SIGNATURES]
     time = run.censoring["time"].to_numpy()
     rating = None if run.rating is None else run.rating["rating"].to_numpy(float)
-    figure, rows = canvas(0.5 + 0.95 * len(names), len(names), sharex=True, squeeze=False)
+    height = 0.5 + 1.1 * len(names)
+    figure, rows = canvas(height, len(names), sharex=True, squeeze=False)
+    figure.set_layout_engine("none")  # Fitting the layout would double the time of the report.
+    figure.subplots_adjust(0.1, 0.5 / height, 0.93, 1 - 0.25 / height, hspace=0.35)
     for name, (axes,) in zip(names, rows, strict=True):
         if name in details["maps"]:
             axes.plot(time, table[f"{name}_dot"], color="#BBBBBB", linewidth=0.6)
@@ -102,7 +105,8 @@ def _courses(run: RunData, table: pd.DataFrame, options: SignatureOptions) -> Fi
         axes.vlines(
             time[~run.kept], 0, 1, transform=axes.get_xaxis_transform(), color=PALE, zorder=0
         )
-        axes.set_title(name, loc="left", pad=2)
+        axes.set_title(name, loc="left", pad=2, y=1)
+        axes.locator_params(axis="y", nbins=3)
         axes.set_ylabel("Dot product" if name in details["maps"] else "Predicted", color=BLUE)
     rows[-1, 0].set_xlabel("Time (s)")
     caption = (

@@ -1,0 +1,99 @@
+"""Unusual studies, as simulated XCP-D series."""
+
+import json
+
+import numpy as np
+import pandas as pd
+
+from affectdyn.simulation.signatures import Planted
+from commands import affectdyn, contents, read_tsv, results
+
+PLANTED = Planted.first_parcels(12, 1.5, 0.7)
+SETTINGS = """analyses = ["signatures"]
+[group]
+family = "family"
+[signatures]
+rating = "joy"
+repeats = 1
+splits = 10
+permutations = 19
+bootstraps = 50
+subsets = 1
+"""
+
+
+def write_study(root, n, ratings, *, tasks=("clips",), lacking=None, seed=0, settings=""):
+    """Eight trials of 30 s each. `lacking` has the parcels that some participants lack."""
+    rng, derived = np.random.default_rng(seed), root / "derivatives/xcp_d"
+    derived.mkdir(parents=True)
+    for folder, kind in ((root, "raw"), (derived, "derivative")):
+        about = {"Name": "Simulated", "BIDSVersion": "1.10.0", "DatasetType": kind}
+        (folder / "dataset_description.json").write_text(json.dumps(about))
+    people = [f"sub-{number:02d}" for number in range(n)]
+    families = pd.DataFrame({"participant_id": people, "family": np.arange(n).clip(1)})
+    families.to_csv(root / "participants.tsv", sep="\t", index=False)
+    for number, person in enumerate(people):
+        for folder in (root, derived):
+            (folder / person / "func").mkdir(parents=True)
+        for task in tasks:
+            joy, stem = ratings(number, rng), f"{person}/func/{person}_task-{task}"
+            events = pd.DataFrame({"onset": 30 * np.arange(8), "duration": 30, "joy": joy})
+            events.to_csv(root / f"{stem}_events.tsv", sep="\t", index=False)
+            series = PLANTED.series(np.r_[0, 0, np.repeat(joy, 15)] / 9, rng)
+            series[:, (lacking or {}).get(number, [])] = np.nan
+            file = derived / f"{stem}_space-MNI152NLin6Asym_atlas-Tiny_stat-mean_timeseries.tsv"
+            pd.DataFrame(series).add_prefix("p").to_csv(file, sep="\t", index=False, na_rep="n/a")
+            file.with_suffix(".json").write_text('{"RepetitionTime": 2.0}')
+    (root / "settings.toml").write_text(SETTINGS + settings)
+    return root
+
+
+def varied(_, rng):
+    return rng.permutation(np.repeat([1, 3, 6, 9], 2))
+
+
+def analyse(root, *words, levels=("participant", "group")):
+    for level in levels:
+        affectdyn(
+            root, root / "derivatives/out", level, "--config-file", root / "settings.toml", *words
+        )
+    return root / "derivatives/out"
+
+
+def notes(out):
+    files = sorted(out.glob("group/signatures/*/summary.json"))
+    return " ".join(note for file in files for note in json.loads(file.read_text())["notes"])
+
+
+def test_a_constant_rating_is_tested_between_participants(tmp_path):
+    def constant(number, _):
+        return np.full(8, number % 9 + 1)
+
+    out = analyse(write_study(tmp_path, 7, constant, settings='features = "activation"'))
+    rows = results(out, "signatures")
+    assert "cv_within_r" not in rows.index
+    assert rows.at[("cv_r", "activation"), "p"] > 0.05
+    assert "7 participant(s) have a single rating level" in notes(out)
+    assert "between participants" in (out / "group.html").read_text()
+
+
+def test_lacking_parcels_two_tasks_and_a_model_in_a_new_study(tmp_path):
+    lacking = {2: [11], 3: [0, 1, 2]}
+    first = write_study(tmp_path / "a", 8, varied, tasks=("clips", "music"), lacking=lacking)
+    out = analyse(first)
+    assert "1 run(s) lack over 10% of the parcels" in notes(out)
+    assert "1 of 12 parcels are not used in training, as some run lacks them: p11" in notes(out)
+    assert "no brain maps" in notes(out)
+    assert "no lesions" in notes(out)
+    model = out / "group/signatures/task-music_tr-2000ms/model"
+    assert read_tsv(model / "parcels.tsv")["weight"].isna().tolist() == [False] * 11 + [True]
+
+    before = contents(out)
+    analyse(first, "--nprocs", "2", "-w", tmp_path / "work", levels=["group"])
+    assert contents(out) == before
+
+    second = write_study(tmp_path / "b", 4, varied, lacking={1: [4]}, seed=1)
+    applied = results(analyse(second, "--model", model), "signatures")
+    assert applied.loc["applied_within_r", "estimate"].item() > 0.7
+    assert applied.loc["applied_r2", "n"].item() == 4
+    assert "too few participants" in notes(second / "derivatives/out")
