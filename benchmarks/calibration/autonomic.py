@@ -49,13 +49,17 @@ def drifting_brain(n, rng):
 
 
 def run_with(outcomes, rng, signals):
-    """A brain that holds `signals`, less six motion terms, and with 4% of volumes censored."""
+    """A brain that holds `signals`, less six slow motion terms, and with 4% of volumes censored."""
     n = len(outcomes[HEART])
     brain = drifting_brain(n, rng) + sum(np.outer(y, pattern) for y, pattern in signals)
     kept = rng.random(n) > 0.04
-    motion = np.column_stack([np.ones(n), *(wandering(n, 0.7, rng) for _ in range(6))])
+    motion = np.column_stack([np.ones(n), *(wandering(n, 0.95, rng) for _ in range(6))])
     brain -= motion @ np.linalg.lstsq(motion[kept], brain[kept])[0]
-    return brain, {name: standardised(np.where(kept, y, np.nan)) for name, y in outcomes.items()}
+    return (
+        brain,
+        {name: standardised(np.where(kept, y, np.nan)) for name, y in outcomes.items()},
+        motion,
+    )
 
 
 def own_signals(outcomes, strength):
@@ -72,11 +76,11 @@ def p_values(tally):
 
 def one_run(rng, planted):
     outcomes = {HEART: task_shaped(266, rng), SKIN: random_walk(266, rng)}
-    brain, outcomes = run_with(outcomes, rng, own_signals(outcomes, planted))
+    brain, outcomes, motion = run_with(outcomes, rng, own_signals(outcomes, planted))
     gram, shifts, p = gram_matrix(brain), Shifts.of(266, 2.0), {}
     for name, shape in ((HEART, "task-shaped"), (SKIN, "random walk")):
         p[f"within_r_above_null (one run, {shape})"] = predict(
-            gram, outcomes[name], Scheme.at(2.0), shifts
+            gram, outcomes[name], Scheme.at(2.0), shifts, motion
         ).p
         p[f"published_r (one run, {shape})"] = compare(
             brain @ PATTERNS[name], outcomes[name], shifts
@@ -88,9 +92,11 @@ def cross_validated_study(rng, make_run):
     """Runs of 100 volumes at a TR of 4 s, which cost less than the paper's and last as long."""
     shifts, accuracy, curves = Shifts.of(100, 4.0), [], []
     for who in PEOPLE:
-        brain, outcomes = make_run()
+        brain, outcomes, motion = make_run()
         gram = gram_matrix(brain)
-        models = {name: predict(gram, y, Scheme.at(4.0), shifts) for name, y in outcomes.items()}
+        models = {
+            name: predict(gram, y, Scheme.at(4.0), shifts, motion) for name, y in outcomes.items()
+        }
         accuracy.append(accuracy_table({BRAIN: models}, phases(100)).assign(participant_id=who))
         curves.append(shift_table(models, 4.0).assign(participant_id=who, run=who))
     tally, table = new_tally(rng), summaries.by_participant(pd.concat(accuracy))
@@ -124,7 +130,7 @@ def maps_study(rng, planted):
     runs, rows = [], {name: [] for name in PATTERNS}
     for _ in PEOPLE:
         outcomes = {HEART: task_shaped(100, rng), SKIN: random_walk(100, rng)}
-        brain, outcomes = run_with(outcomes, rng, own_signals(outcomes, planted))
+        brain, outcomes, _ = run_with(outcomes, rng, own_signals(outcomes, planted))
         runs.append((brain - brain.mean(axis=1, keepdims=True), outcomes))
         for name, y in outcomes.items():
             weights = LassoPCR(gap=3).fit(brain[~np.isnan(y)], y[~np.isnan(y)]).coef_

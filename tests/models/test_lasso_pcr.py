@@ -78,6 +78,17 @@ def test_a_fold_sees_nothing_but_its_training_volumes():
     np.testing.assert_allclose(predict_folds(gram_matrix(X), y[:, None], [fold])[test], before)
 
 
+def test_covariates_are_regressed_out_within_each_training_set():
+    X, y, _ = study()
+    covariates = np.random.default_rng(2).standard_normal((len(y), 6)).cumsum(axis=0)
+    folds = list(RollingHvBlock().split(X))[::4]
+    ours = predict_folds(gram_matrix(X), y[:, None], folds, covariates=covariates)[:, 0]
+    for train, test in folds:
+        centred = covariates[train] - covariates[train].mean(axis=0)
+        rest = [a - centred @ np.linalg.lstsq(centred, a)[0] for a in (X[train], y[train])]
+        np.testing.assert_allclose(ours[test], LassoPCR().fit(*rest).predict(X[test]), atol=1e-7)
+
+
 def test_constant_features_predict_the_mean():
     model = LassoPCR().fit(np.ones((20, 3)), np.arange(20.0))
     np.testing.assert_allclose(model.predict(np.ones((2, 3))), 9.5)

@@ -123,3 +123,11 @@ def test_mean_test_agrees_with_scipy(alternative):
     )
     assert t == pytest.approx(stats.ttest_1samp(values, 0).statistic)
     assert p == pytest.approx(exact.pvalue)
+
+
+def test_max_t_equals_brute_force():
+    values = np.random.default_rng(6).normal(size=(7, 5)) + np.arange(5) / 2
+    test = signflip.max_t_test(values, rng=np.random.default_rng(0))
+    flips = itertools.product([1, -1], repeat=7)
+    maxima = [np.abs(stats.ttest_1samp(np.c_[list(s)] * values, 0)[0]).max() for s in flips]
+    np.testing.assert_allclose(test.p_corrected, np.mean(np.c_[maxima] >= np.abs(test.t) - 1e-9, 0))

@@ -23,6 +23,7 @@ Penalty = float | Literal["auto"]
 # model always has a pattern.
 PENALTY_SHARES = np.append(np.geomspace(0.3, 1e-3, 6), 0.0)
 TUNING_BLOCKS = 5
+LEAST_SPARE_SAMPLES = 10
 _RANK_TOLERANCE = 1e-8
 _CHUNK_VALUES = 2_000_000
 
@@ -82,9 +83,24 @@ def back_project(features: NDArray, dual: NDArray) -> NDArray:
 
 
 def fit_dual(
-    gram: NDArray, outcomes: NDArray, *, alpha: Penalty = "auto", gap: int = 5
+    gram: NDArray,
+    outcomes: NDArray,
+    *,
+    alpha: Penalty = "auto",
+    gap: int = 5,
+    covariates: NDArray | None = None,
 ) -> tuple[NDArray, NDArray]:
-    """Fit each column of `outcomes`. Returns each sample's share in the weights, and penalties."""
+    """Fit each column of `outcomes`. Returns each sample's share in the weights, and penalties.
+
+    `covariates`, as (samples, columns), are first regressed out of features and outcomes alike,
+    provided that this leaves `LEAST_SPARE_SAMPLES` degrees of freedom.
+    """
+    if covariates is not None and covariates.size:
+        left, sizes, _ = np.linalg.svd(covariates - covariates.mean(axis=0), full_matrices=False)
+        basis = left[:, sizes > 1e-8 * np.linalg.norm(covariates)]
+        if len(gram) - basis.shape[1] > LEAST_SPARE_SAMPLES:
+            rest = np.eye(len(gram)) - basis @ basis.T
+            gram, outcomes = rest @ gram @ rest, rest @ outcomes
     fit = _Fit(gram, np.arange(len(gram)), outcomes)
     alphas = fit.penalties(alpha, gap)
     return fit.axes @ fit.shrunk(alphas), alphas
@@ -97,6 +113,7 @@ def predict_folds(
     *,
     alpha: Penalty = "auto",
     gap: int = 5,
+    covariates: NDArray | None = None,
 ) -> NDArray:
     """What `LassoPCR` fitted to each fold's training samples predicts for its test samples.
 
@@ -104,6 +121,9 @@ def predict_folds(
     ----------
     gram : (samples, samples), from `gram_matrix`
     outcomes : (samples, outcomes)
+    covariates : (samples, columns), held constant in training and not used to predict. Give the
+        confounds that were removed from the features. That removal makes training and test samples
+        depend on each other, and a model that does not allow for it learns the wrong sign.
 
     Returns
     -------
@@ -111,8 +131,10 @@ def predict_folds(
     """
     predicted = np.full(outcomes.shape, np.nan)
     for train, test in folds:
-        fit = _Fit(gram, train, outcomes)
-        predicted[test] = fit.mean + fit.scores(test) @ fit.shrunk(fit.penalties(alpha, gap))
+        own, held = gram[np.ix_(train, train)], None if covariates is None else covariates[train]
+        dual, _ = fit_dual(own, outcomes[train], alpha=alpha, gap=gap, covariates=held)
+        products = gram[np.ix_(test, train)] - own.mean(axis=0)
+        predicted[test] = outcomes[train].mean(axis=0) + products @ dual
     return predicted
 
 

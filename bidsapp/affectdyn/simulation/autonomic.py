@@ -22,6 +22,7 @@ MARGIN = 10.0
 """Seconds that the recording runs before and after the scan."""
 PHASES = {"baseline": (0.0, 0.25), "stress": (0.25, 0.7), "recovery": (0.7, 1.0)}
 RISE_BPM = 6.0
+MOST_PARTICIPANTS = 10  # Few enough that every sign flip of their maps is tried in seconds.
 LAG_SECONDS = {HEART: -2.0, SKIN: 0.0}
 """The brain follows heart rate, and skin conductance is as slow as the brain."""
 SHARED = (0, 46, -6)
@@ -83,7 +84,7 @@ def simulate(study: SimulatedStudy, n_volumes: int = 240, strength: float = 5.0)
     triggers = (samples >= 0) & (samples < duration) & (samples % REPETITION_TIME < 0.05)
 
     heart_rates = {}
-    for subject in study.subjects:
+    for subject in study.subjects[:MOST_PARTICIPANTS]:
         rng = study.rng("autonomic", subject)
         own = {
             name: ndimage.gaussian_filter1d(wandering(len(seconds), 0.9, rng), 1.5)
@@ -125,11 +126,16 @@ def recovery(truth: Truth, out: Path) -> Recovery:
         for record in load_records(out)
         if (record.analysis, record.task, record.status) == ("autonomic", TASK, "ok")
     ]
+    rates = np.mean(list(truth.heart_rates.values()), axis=0)
+    means = {
+        name: rates[round(start * len(rates)) : round(stop * len(rates))].mean()
+        for name, (start, stop) in PHASES.items()
+    }
     rows: Recovery = [
         ("mean error of heart rate (bpm)", 0.0, float(np.mean(errors))),
         (
             "rise under stress (bpm)",
-            RISE_BPM,
+            float(means["stress"] - means["baseline"]),
             results["phase_change", f"{HEART}:stress − baseline"],
         ),
     ]

@@ -38,6 +38,8 @@ class Features:
     def __init__(self, job: RunJob, strategy: Strategy) -> None:
         self.scan = job.scan
         self._denoiser = self.scan.denoiser(strategy, BAND)
+        self.confounds = self.scan.expand(self._denoiser.basis)
+        """(all volumes, columns) that span what denoising removes."""
 
     def _blocks(self) -> Iterator[tuple[NDArray, NDArray]]:
         """Blocks of denoised columns, with the means that they had."""

@@ -13,7 +13,7 @@ from affectdyn.analyses.autonomic.spaces import ParcelSpace, Space, VoxelSpace
 from affectdyn.analyses.autonomic.summaries import WHO
 from affectdyn.analyses.base import comparisons
 from affectdyn.analyses.base.jobs import Cohort, RunJob
-from affectdyn.errors import InputError, listing
+from affectdyn.errors import InputError, LeftOut, listing
 from affectdyn.extraction.probes import run_pass
 from affectdyn.extraction.scan import Scan
 from affectdyn.extraction.strategies import Strategy
@@ -143,7 +143,13 @@ class GroupLevel:
             for outcome in space.maps
         }
         for record in progress(self.modelled, len(self.modelled), "applying the group's maps"):
-            features = self._reopen(record)
+            try:
+                features = self._reopen(record)
+            except (InputError, LeftOut) as error:
+                self.cohort.problems.append(
+                    f"{record.source} is not predicted from others. {error}"
+                )
+                continue
             responses = np.hsplit(features.responses(space.on(features, stacked)), len(space.maps))
             own = series[series["run"] == record.source]
             for trained_on, response in zip(space.maps, responses, strict=True):

@@ -78,6 +78,8 @@ def run_methods(
         if options.penalty is None
         else f"fixed at {options.penalty:g}"
     )
+    held = "The confounds were also covariates in training, and took no part in prediction. "
+    held *= bool(strategy.columns) and not given
     text += (
         f"The features were {features}, {cleaning}. LASSO principal component regression was "
         "assessed by rolling hv-block cross-validation (Racine, 2000): each "
@@ -85,7 +87,8 @@ def run_methods(
         f"was predicted from the nearest {options.train_seconds:g} s beyond a gap of "
         f"{options.gap_seconds:g} s, with components from the training volumes alone and the "
         "penalty "
-        f"{penalty}. The procedure was repeated on circular shifts of each measure, and the mean r "
+        f"{penalty}. {held}The procedure was repeated on circular shifts of each measure, and "
+        "the mean r "
         "of shifts by 30 s or more was subtracted from the observed r. For p-values, the shifted "
         "measure was first tilted until its ends met. Weight maps were fitted to whole runs."
     )

@@ -37,11 +37,17 @@ from affectdyn.resources.resampling import weight_coverage
 
 LEAST_USABLE_SHARE = 0.5
 LEAST_TRAINING_VOLUMES = 15
+MOST_VOLUMES = 6000  # The Gram matrix grows with their square.
 
 
 class RunAnalysis:
     def __init__(self, job: RunJob, strategy: Strategy) -> None:
         self.job, self.scan = job, job.scan
+        if self.scan.n_volumes > MOST_VOLUMES:
+            raise InputError(
+                f"{job.run.name} has {self.scan.n_volumes:,} volumes, and the autonomic analysis "
+                f"takes up to {MOST_VOLUMES:,}. Split the run."
+            )
         self.options = options = job.settings.options(AutonomicOptions)
         self.features = open_features(job, strategy)
         tr = self.scan.repetition_time
@@ -120,20 +126,24 @@ class RunAnalysis:
     def _cross_validate(self, outcomes: dict[str, NDArray]) -> None:
         from affectdyn.models.lasso_pcr import fit_dual
 
-        gram, scheme = self.features.gram(), self.scheme
+        gram, confounds, scheme = self.features.gram(), self.features.confounds, self.scheme
         motion, self.details["motion_columns"] = motion_gram(self.scan)
         if motion is None:
             self.notes.append("There is no motion or global signal, so no baseline from them.")
         weights: dict[str, WeightMap] = {}
         self.details["penalty"] = {}
         for name, outcome in outcomes.items():
-            self._keep(BRAIN, name, predict(gram, outcome, scheme, self.shifts))
+            self._keep(BRAIN, name, predict(gram, outcome, scheme, self.shifts, confounds))
             if motion is not None:  # A fixed penalty is on the brain's scale, so this one is tuned.
                 tuned = Scheme(scheme.test_size, scheme.gap, scheme.train_size)
                 self._keep(MOTION, name, predict(motion, outcome, tuned, self.shifts))
             used, dual = ~np.isnan(outcome), np.zeros((len(outcome), 1))
             dual[used], (self.details["penalty"][name],) = fit_dual(
-                gram[np.ix_(used, used)], outcome[used, None], alpha=scheme.alpha, gap=scheme.gap
+                gram[np.ix_(used, used)],
+                outcome[used, None],
+                alpha=scheme.alpha,
+                gap=scheme.gap,
+                covariates=confounds[used],
             )
             if not dual.any():
                 raise InputError(

@@ -122,13 +122,20 @@ def standardised(series: NDArray) -> NDArray:
     return result
 
 
-def predict(gram: NDArray, outcome: NDArray, scheme: Scheme, shifts: Shifts) -> Prediction:
+def predict(
+    gram: NDArray,
+    outcome: NDArray,
+    scheme: Scheme,
+    shifts: Shifts,
+    confounds: NDArray | None = None,
+) -> Prediction:
     """Cross-validate LASSO-PCR for an outcome and all its shifts.
 
     Parameters
     ----------
     gram : (volumes, volumes). Rows and columns where the outcome is NaN are never read.
     outcome : (volumes,) standardised, and NaN at censored volumes too
+    confounds : (volumes, columns), those that were regressed out of the features
     """
     from affectdyn.models.hv_block import RollingHvBlock
     from affectdyn.models.lasso_pcr import predict_folds
@@ -145,6 +152,7 @@ def predict(gram: NDArray, outcome: NDArray, scheme: Scheme, shifts: Shifts) -> 
         splitter.split(used),
         alpha=scheme.alpha,
         gap=scheme.gap,
+        covariates=None if confounds is None else confounds[used],
     )
     r, n = correlations(predicted, both), len(shifts.volumes)
     return Prediction(shifts, both[:, :n], predicted[:, :n], r[:n], r[n:])

@@ -1,0 +1,158 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import signal
+
+from affectdyn.analyses.autonomic.accuracy import BRAIN, accuracy_table, shift_table
+from affectdyn.analyses.autonomic.inference import LeaveOneOut, repeated_measures, shift_p
+from affectdyn.analyses.autonomic.options import HEART, SKIN
+from affectdyn.analyses.autonomic.phases import BETWEEN, label_phases
+from affectdyn.analyses.autonomic.prediction import Scheme, Shifts, predict, standardised
+from affectdyn.models.hv_block import RollingHvBlock
+from affectdyn.models.lasso_pcr import gram_matrix, predict_folds
+from calibration import autonomic as simulated
+from calibration import highest_rate
+
+
+def test_the_scheme_keeps_its_seconds_at_any_tr():
+    assert Scheme.at(2.0) == Scheme(11, 5, 80)
+    assert Scheme.at(0.8) == Scheme(28, 13, 200)
+    assert Scheme.at(3.0) == Scheme(7, 4, 53)
+
+
+def test_standardising_equals_detrending_and_z_scoring():
+    y = np.random.default_rng(0).normal(size=50).cumsum()
+    np.testing.assert_allclose(standardised(y), signal.detrend(y) / signal.detrend(y).std())
+    assert np.isnan(standardised(3.0 * np.arange(50))).all()
+
+
+def test_drift_scores_well_but_not_above_its_null():
+    rng, shifts = np.random.default_rng(0), Shifts.of(266, 2.0)
+    found = []
+    for _ in range(20):
+        gram, y = gram_matrix(simulated.drifting_brain(266, rng)), simulated.task_shaped(266, rng)
+        model = predict(gram, standardised(y), Scheme.at(2.0), shifts)
+        found.append((model.r[0], model.r[0] - model.null_r, model.p <= 0.05))
+    r, above, rejected = np.mean(found, axis=0)
+    assert 0.4 < r < 0.6 and abs(above) < 0.05 and rejected <= highest_rate(20)
+
+
+def test_removing_slow_confounds_does_not_sink_the_estimate():
+    rng, shifts, found = np.random.default_rng(7), Shifts.of(266, 2.0), []
+    shifts = Shifts(shifts.volumes[::7], shifts.even[::7], shifts.far[::7])
+    for _ in range(8):
+        walks = rng.normal(size=(266, 6)).cumsum(axis=0)
+        basis = np.linalg.qr(np.column_stack([np.ones(266), walks, walks**2]))[0]
+        brain, y = simulated.drifting_brain(266, rng), standardised(simulated.task_shaped(266, rng))
+        gram = gram_matrix(brain - basis @ (basis.T @ brain))
+        models = [predict(gram, y, Scheme.at(2.0), shifts, held) for held in (basis, None)]
+        found.append([model.r[0] - model.null_r for model in models])
+    allowed_for, ignored = np.mean(found, axis=0)
+    assert abs(allowed_for) < 0.1 < -ignored
+
+
+def test_a_shift_is_the_whole_procedure_on_the_moved_outcome():
+    rng = np.random.default_rng(1)
+    gram, y = gram_matrix(simulated.drifting_brain(120, rng)), standardised(rng.normal(size=120))
+    model = predict(gram, y, Scheme.at(2.0), Shifts.of(120, 2.0))
+    moved = np.roll(y, 37)
+    direct = predict_folds(gram, moved[:, None], RollingHvBlock().split(y))[:, 0]
+    assert model.r[37] == pytest.approx(np.corrcoef(direct, moved)[0, 1])
+
+
+@pytest.mark.parametrize(("n", "delay"), [(150, 3), (150, -7), (450, 5)])
+def test_a_planted_lag_is_found(n, delay):
+    rng = np.random.default_rng(2)
+    y = simulated.wandering(n + 20, 0.6, rng)
+    brain = simulated.drifting_brain(n, rng) + np.outer(y[10 - delay :][:n], simulated.TOP)
+    outcome = standardised(np.where(rng.random(n) < 0.05, np.nan, y[10:-10]))
+    model = predict(gram_matrix(brain), outcome, Scheme.at(2.0, penalty=0), Shifts.of(n, 2.0, 35))
+    curve = shift_table({HEART: model}, 2.0).set_index("lag")["r"]
+    assert set(range(-70, 71, 2)) <= set(curve.index)
+    assert curve.idxmax() == -2 * delay  # Negative where the brain follows.
+
+
+def test_accuracy_by_phase_and_across_measures():
+    rng, phases = np.random.default_rng(3), simulated.phases(200)
+    outcomes = {name: standardised(rng.normal(size=200)) for name in (HEART, SKIN)}
+    brain = rng.normal(size=(200, 216))
+    for name, y in outcomes.items():
+        brain += np.outer(y * (phases == "stress"), simulated.PATTERNS[name])
+    gram, shifts = gram_matrix(brain), Shifts.of(200, 2.0)
+    models = {name: predict(gram, y, Scheme.at(2.0), shifts) for name, y in outcomes.items()}
+    table = accuracy_table({BRAIN: models}, phases).set_index(["trained_on", "outcome", "phase"])
+    inside = phases == "stress"
+    crossed = np.corrcoef(models[HEART].predicted[inside, 0], outcomes[SKIN][inside])[0, 1]
+    assert table.at[(HEART, SKIN, "stress"), "r"] == pytest.approx(crossed)
+    assert table.at[(HEART, HEART, "stress"), "r_above_null"] > 0.7
+    assert table.at[(HEART, HEART, "baseline"), "r_above_null"] < 0.4
+
+
+def test_luck_that_everyone_shares_is_not_evidence():
+    rng = np.random.default_rng(4)
+    far, units = np.abs(np.arange(100) - 50) < 40, np.arange(40)
+    shared = 0.05 * np.cos(2 * np.pi * (np.arange(100) - 8) / 100) + rng.normal(0, 0.02, (40, 100))
+    assert shift_p(shared, far, units, 999, rng) > 0.05
+    shared[:, 0] += 0.1
+    assert shift_p(shared, far, units, 999, rng) == 1 / (1 + far.sum())
+    assert np.isnan(shift_p(shared, far, units % 2, 999, rng))
+
+
+def test_leave_one_out_equals_refitting_under_every_flip():
+    rng = np.random.default_rng(5)
+    families = np.array([0, 0, 1, 2, 3, 4, 5])
+    y = rng.normal(size=(7, 30))
+    brains = rng.normal(size=(7, 30, 12)) + 0.1 * y[..., None]
+
+    def accuracies(outcomes):
+        maps = np.array(
+            [np.linalg.lstsq(x, own)[0] for x, own in zip(brains, outcomes, strict=True)]
+        )
+        r = [
+            np.corrcoef(brains[i] @ maps[families != families[i]].mean(axis=0), outcomes[i])[0, 1]
+            for i in range(7)
+        ]
+        return maps, np.array(r)
+
+    maps, r = accuracies(y)
+    test = LeaveOneOut(families, 5000, rng)
+    for i in range(7):
+        test.add_run(i, brains[i] @ maps.T, y[i])
+    flips = itertools.product([1, -1], repeat=6)
+    null = np.array([accuracies(y * np.array(signs)[families, None])[1].mean() for signs in flips])
+    np.testing.assert_allclose(list(test.r.values()), r)
+    assert test.p == np.mean(null >= r.mean() - 1e-12)
+
+
+def test_the_analysis_of_variance_agrees_with_statsmodels():
+    from statsmodels.stats.anova import AnovaRM
+
+    rng = np.random.default_rng(6)
+    cells = rng.normal(size=(12, 3, 4)) + np.array([0, 1.0, 0])[:, None]
+    index = pd.MultiIndex.from_product(map(range, cells.shape), names=["who", "phase", "type"])
+    table = pd.Series(cells.ravel(), index, name="r").reset_index()
+    expected = AnovaRM(table, "r", "who", ["phase", "type"]).fit().anova_table
+    for term, (f, p) in repeated_measures(cells, np.arange(12), 5000, rng).items():
+        assert f == pytest.approx(expected.at[term, "F Value"])
+        assert p == pytest.approx(expected.at[term, "Pr > F"], abs=0.06)
+
+
+def test_maps_are_empty_without_signal_and_found_with_it():
+    (scenario,) = (one for one in simulated.SCENARIOS if one.name.startswith("maps"))
+    assert scenario.rates(30).max() <= highest_rate(30)
+    assert (
+        scenario.rates(3, planted=True).filter(regex="between_r|features .(heart|diff)").min() == 1
+    )
+
+
+def test_phases_are_the_long_events(tmp_path):
+    events = tmp_path / "events.tsv"
+    events.write_text(
+        "onset\tduration\ttrial_type\n10\t20\tStress\n12\t2\trating\n40\t10\tstress \n"
+    )
+    labels = label_phases(events, None, np.array([5.0, 13, 30, 45]))
+    assert labels[0] == labels[2] == BETWEEN and labels[1] == labels[3] != BETWEEN
+    events.write_text("onset\tduration\ttrial_type\n10\t2\tface\n")
+    assert label_phases(events, None, np.arange(50.0)) is None
