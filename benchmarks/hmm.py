@@ -1,4 +1,4 @@
-"""Time an iteration of the variational HMM against stock hmmlearn, on one thread.
+"""Recover planted states, and time an iteration against stock hmmlearn on one thread.
 
 python benchmarks/hmm.py
 """
@@ -12,7 +12,8 @@ from hmmlearn.vhmm import VariationalGaussianHMM
 from threadpoolctl import threadpool_limits
 
 from affectdyn.models.hmm import Stretches
-from affectdyn.models.hmm_variational import BatchedHMM
+from affectdyn.models.hmm_variational import BatchedHMM, FitOptions, fit_restarts
+from affectdyn.models.states import Visits, match_states, standardise
 from affectdyn.simulation.networks import planted_model, sample_run
 
 VOLUMES, NETWORKS, STATES = 180, 17, 7
@@ -50,7 +51,38 @@ def sample(participants):
     return data.channels.T, np.diff(data.edges)
 
 
+def accuracy(model, runs, paths):
+    """The share of kept volumes given their planted state, once states are matched."""
+    found, true = np.concatenate([model.decode(run) for run in runs]), np.concatenate(paths)
+    confusion = np.zeros((model.n_states, model.n_states))
+    np.add.at(confusion, (found[found >= 0], true[found >= 0]), 1)
+    return confusion[np.arange(model.n_states), match_states(confusion)].sum() / confusion.sum()
+
+
+def recovery(separation, censored):
+    """Fit 64 participants, of whom one has a wild volume where any are censored."""
+    rng = np.random.default_rng(0)
+    model = planted_model(STATES, NETWORKS, rng, separation=separation)
+    runs, paths = zip(*(sample_run(model, VOLUMES, rng) for _ in range(64)), strict=True)
+    runs = [np.where(rng.random((VOLUMES, 1)) < censored, np.nan, run) for run in runs]
+    possible = accuracy(model, runs, paths)
+    if censored:
+        runs[0][90] = 1000
+    runs = [standardise(run) for run in runs]
+    fitted = fit_restarts(Stretches(runs), FitOptions(STATES), rng)[0].model
+    true, found = (Visits.of(own, STATES) for own in (paths, list(map(fitted.decode, runs))))
+    print(
+        f"separation {separation}, {censored:.0%} censored: {accuracy(fitted, runs, paths):.1%} "
+        f"decoded (true model {possible:.1%}); dwell "
+        f"{found.overall_dwell / true.overall_dwell - 1:+.1%}, "
+        f"mean visit {found.plain_dwell.mean() / true.overall_dwell - 1:+.1%}"
+    )
+
+
 def main():
+    for separation in (1.0, 0.5, 0.3):
+        for censored in (0, 0.2):
+            recovery(separation, censored)
     volumes, lengths = sample(256)
     ours = milliseconds_per_iteration(BatchedHMM(STATES, 0, 10, -np.inf), volumes, lengths)
     by_rows = np.ascontiguousarray(volumes)

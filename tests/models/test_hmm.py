@@ -10,9 +10,9 @@ from scipy.stats import multivariate_normal
 from affectdyn.models.hmm import StateModel, Stretches
 from affectdyn.models.hmm_variational import BatchedHMM, FitOptions, fit_restarts
 from affectdyn.models.markov import CENSORED
-from affectdyn.models.states import Visits, match_states, standardise
+from affectdyn.models.states import Visits, standardise
 from affectdyn.simulation.networks import planted_model, sample_run
-from hmm import stock_twin
+from hmm import accuracy, stock_twin
 
 
 def planted(participants=30, *, states=7, networks=17, volumes=180, seed=0, **options):
@@ -30,13 +30,6 @@ def censor(runs, share):
 def fit(runs, **options):
     options = FitOptions(**{"restarts": 3, **options})
     return fit_restarts(Stretches(runs), options, np.random.default_rng(0))
-
-
-def accuracy(model, runs, paths):
-    found, true = np.concatenate([model.decode(run) for run in runs]), np.concatenate(paths)
-    confusion = np.zeros((model.n_states, model.n_states))
-    np.add.at(confusion, (found[found >= 0], true[found >= 0]), 1)
-    return confusion[np.arange(model.n_states), match_states(confusion)].sum() / confusion.sum()
 
 
 def is_finite(result):
@@ -170,3 +163,14 @@ def test_too_little_data_is_refused():
         fit([np.eye(5)])
     with pytest.raises(ValueError, match="no kept"):
         Stretches([np.full((5, 2), np.nan)])
+
+
+def test_a_run_without_a_channel_is_decoded_by_the_marginal_model():
+    model, (run,), _ = planted(1, states=2, networks=3, volumes=1)
+    kept = np.array([0, 2])
+    density = [
+        multivariate_normal(mean[kept], covariance[np.ix_(kept, kept)]).pdf(run[0, kept])
+        for mean, covariance in zip(model.means, model.covariances, strict=True)
+    ]
+    found = model.marginal(kept).smooth(run[:, kept]).log_likelihood
+    assert found == pytest.approx(np.log(model.start @ density))

@@ -135,3 +135,9 @@ def test_surrogates_reveal_states_on_a_gradient_beneath_slower_noise(rng):
     means = np.array([one.fit.model.means for one in (observed, *null)])
     distances = weighted_distance(MapSpace(np.arange(1, 7), gradient[None], 6).coordinates(means))
     assert distances[0] > distances[1:].max()
+
+
+def test_a_rare_clear_state_is_not_taken_for_wild(rng):
+    run = 0.01 * rng.standard_normal((200, 3))
+    run[50:60, 0] += 1
+    assert not np.isnan(standardise(run)).any()

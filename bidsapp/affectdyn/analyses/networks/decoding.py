@@ -88,8 +88,8 @@ class Decoding:
                 "state": "The state on the likeliest path (Viterbi), from 1.",
                 "*": "The probability of this state, given the whole run.",
             },
-            LogLikelihood=round(self.log_likelihood, 4),
             **metadata,
+            LogLikelihood=round(self.log_likelihood, 4),
         )
         measures = state_measures(visits, repetition_time)
         out.table(

@@ -78,7 +78,12 @@ class Networks:
     def _of_parcels(cls, files: ParcelFiles, settings: Settings) -> Self:
         atlas = atlases.atlas_of_series(files)
         citations: tuple[str, ...] = ()
-        column = _network_column(files)
+        column, own = _network_column(files), settings.options(NetworksOptions).network_map
+        if own and not atlas.image:
+            raise InputError(
+                f"The parcels of {atlas.name} cannot be grouped by {own.path}, since the atlas has "
+                "no image. Put it in XCP-D's atlases folder, or leave [networks] network_map out."
+            )
         if by_overlap(files, settings):
             target = cls._of_voxels(settings)
             groups, how, citations = _overlapping(atlas, target), target.key, target.citations

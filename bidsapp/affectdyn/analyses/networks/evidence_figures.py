@@ -56,7 +56,7 @@ def nulls_figure(states: pd.DataFrame, null: pd.DataFrame, fits: pd.DataFrame) -
             shown.append((label, "Surrogates", values[0], values[1:]))
     figure, (panels,) = canvas(2.4, 1, len(shown), squeeze=False)
     for axes, (label, title, observed, values) in zip(panels, shown, strict=True):
-        axes.hist(values, 20, color=GREY)
+        axes.hist(values, np.histogram_bin_edges(np.r_[values, observed], 24), color=GREY)
         axes.axvline(observed, color=VERMILION, linewidth=2)
         axes.set(xlabel=label, title=title)
         axes.yaxis.get_major_locator().set_params(integer=True)

@@ -45,7 +45,7 @@ def _panels(n: int, height: float, columns: int = _COLUMNS, **grid: Any) -> tupl
 
 
 def radar_figure(means: NDArray, networks: list[str]) -> Figure:
-    columns = 2 if len(means) == 4 and len(networks) > 10 else 3
+    columns = 2 if len(means) == 4 else 3
     figure, panels = _panels(len(means), 2.6, columns, subplot_kw={"projection": "polar"})
     angles = np.linspace(0, 2 * np.pi, len(networks) + 1)
     reach = 1.1 * np.abs(means).max()

@@ -22,9 +22,9 @@ ALPHA = 0.05
 STABLE = 0.8
 VOLUMES_PER_PARAMETER = 10
 _WARNINGS = {
-    "dead": "Dead, with under 1% of the volumes",
-    "few_participants": "Found in only a few participants",
-    "motion": "Following head motion",
+    "dead": "Flagged as dead, with under 1% of the volumes",
+    "few_participants": "Flagged as belonging to a few participants",
+    "motion": "Flagged as following head motion, which it may reflect",
 }
 
 
@@ -137,11 +137,18 @@ class GroupChapter:
     def _nulls(self) -> None:
         chapter, fits, null = self.chapter, self._table("surrogates"), self._table("null_states")
         for measure, claim, unit in (
-            ("dwell_time", "lasted {}longer", " s"),
-            ("gradient_distance", "lay {}farther out on the gradients", ""),
+            ("dwell_time", ("did not clearly last longer", "lasted longer"), " s"),
+            (
+                "gradient_distance",
+                (
+                    "were not clearly farther out on the gradients",
+                    "were farther out on the gradients",
+                ),
+                "",
+            ),
         ):
             if (row := self._row(measure)) is not None and pd.notna(row["p"]):
-                verdict = claim.format("" if row["p_corrected"] <= ALPHA else "not clearly ")
+                verdict = claim[bool(row["p_corrected"] <= ALPHA)]
                 chapter.findings.append(
                     f"The states {verdict} than those fitted to stationary signals with the same "
                     f"correlations ({number(row['estimate'])}{unit} against a median of "

@@ -81,12 +81,13 @@ def add_comparisons(chapter: Chapter, files: Folder, counts: list[int], settings
     table = files.table("comparisons", counts[0])
     if table.empty:
         return
-    notes = comparison_report.comparison_notes(table)
-    chapter.omissions += notes[:_MOST_SENTENCES]
-    if len(notes) > _MOST_SENTENCES:
+    # Everyone has a switching rate, so its notes hold for all the measures.
+    general = table[table["measure"] == "switching_rate"]
+    chapter.omissions += comparison_report.comparison_notes(general)
+    if set(table["note"].dropna()) - set(general["note"].dropna()):
         chapter.omissions.append(
-            "A participant who never left a state has no dwell time for it. comparisons.tsv names "
-            "who is left out of each test."
+            "Some comparisons lack further participants, or could not be made: one who never "
+            "left a state has no dwell time for it. comparisons.tsv has a note on each."
         )
     tested = table.dropna(subset="p")
     if tested.empty:
