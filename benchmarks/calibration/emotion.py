@@ -1,6 +1,7 @@
 """Simulated studies for the emotion analysis's tests, and for the shared adjusted comparison."""
 
 import tempfile
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -126,6 +127,35 @@ def group_tests(rng, planted, *, sizes, kind="groups", family=1):
     return dict(zip(tests["measure"], tests["p"], strict=True))
 
 
+def run_length_test(rng, planted):
+    """Two sites with runs of 120 and 240 volumes, which the groups come from unequally."""
+    cohort, people, ill = make_cohort(), [], np.arange(60) >= 30
+    cohort.settings = cohort.settings.model_copy(update={"random_seed": int(rng.integers(2**31))})
+    template, cohort.records = cohort.records[0], []
+    for number, patient in enumerate(ill):
+        volumes = 120 if rng.random() < 0.2 + 0.4 * patient else 240
+        scores = lfilter(
+            [1], [1, -0.6 - 0.08 * planted * patient], rng.normal(size=(volumes, K)), axis=0
+        )
+        confounds = lfilter([1], [1, -0.8], rng.normal(size=(volumes, 26)), axis=0)
+        cleaned = Denoiser(np.ones(volumes, bool), TR, BAND, confounds).clean(scores)
+        people.append(Dynamics([cleaned], OPTIONS, TR).measures())
+        own = {"source": f"sub-{number:02d}_task-rest", "volumes": volumes, "kept_volumes": volumes}
+        cohort.records.append(template.model_copy(update=own))
+    column = pd.Series(
+        ill.astype(str), cohort.subjects, pd.CategoricalDtype(ordered=True), "column"
+    )
+    design = replace(comparisons.Design.of(cohort), compared={"column": column})
+    measures = pd.DataFrame(people, cohort.subjects)
+    tests = pd.concat(
+        [
+            comparisons.compare(measures[["inertia"]], design, cohort),
+            differences.paper_tests(measures, design)[:1],
+        ]
+    )
+    return dict(zip(tests["measure"], tests["p"], strict=True))
+
+
 _WAVELET = (
     "delta_log_likelihood_wavelet",
     "transient_r_above_wavelet",
@@ -135,6 +165,7 @@ _WAVELET = (
 )
 _UNADJUSTED = ("inertia_rank", "resetting_rank", "inertia_logistic", "resetting_logistic")
 SCENARIOS = [
+    Scenario("groups that differ only in run length", run_length_test, _UNADJUSTED),
     Scenario(
         "Gaussian scores of overlapping maps",
         partial(surrogate_tests, null="phase", overlapping=True),

@@ -137,6 +137,7 @@ class GroupSettings(Section):
     compare: Several[str] = ()
     covariates: Several[str] = ()
     motion_covariate: bool = True
+    length_covariate: bool = True
     family: str | None = None
     categorical: Several[str] = ()
     reference: dict[str, str] = {}

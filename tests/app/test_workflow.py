@@ -231,3 +231,33 @@ def test_no_transition_is_counted_between_runs_and_reports_need_only_the_derivat
         affectdyn(empty, tiny.out, level, "--reports-only")
     assert contents(tiny.out) == before
     assert json.loads(before["dataset_description.json"])["DatasetType"] == "derivative"
+
+
+def test_a_run_that_was_removed_is_no_longer_pooled_until_it_is_back(tiny, tmp_path):
+    tiny.add("sub-01_task-rest_run-1")
+    bold = tiny.add("sub-01_task-rest_run-2")
+
+    def pooled():
+        affectdyn(*tiny.command())
+        return read_tsv(next(tiny.out.glob("sub-01/*_metrics.tsv")))["volumes"][0]
+
+    assert pooled() == 180
+    bold.rename(tmp_path / "aside")
+    assert pooled() == 90 and list(tiny.out.glob("sub-01/func/*run-2*_states.tsv"))
+    (tmp_path / "aside").rename(bold)
+    assert pooled() == 180
+
+
+def test_who_lacks_a_task_is_named_and_other_tasks_survive_a_narrower_setting(tiny):
+    for scan in ("sub-01_task-rest", "sub-01_task-film", "sub-02_task-rest", "sub-02_task-film"):
+        tiny.add(scan)
+    tiny.add("sub-03_task-rest", space="space-T1w")
+    text = affectdyn(*tiny.command(), "--participant-label", "01", "03").text
+    assert "Skipped: sub-03_task-rest is not in an MNI152 space" in text
+    affectdyn(*tiny.command(), "--participant-label", "02", "--task-id", "film")
+    assert (
+        "task-rest of sub-02 was not run through emotion" in affectdyn(*tiny.command("group")).text
+    )
+    tiny.configure(emotion="tasks = 'rest'")
+    assert "emotion: 1 run of 1 participant" in affectdyn(*tiny.command("group")).text
+    assert set(results(tiny.out, "emotion")["task"]) == {"rest", "film"}

@@ -190,6 +190,16 @@ def test_a_chain_gets_no_test_on_its_own_training_runs(first, tmp_path):
     assert "not held out" in (out / "group.html").read_text()
 
 
+def test_training_runs_are_recognised_under_other_censoring(tiny, tmp_path):
+    tiny.add()
+    for level in ("participant", "group"):
+        affectdyn(*tiny.command(level))
+    affectdyn(
+        *tiny.command(out=tmp_path / "new"), "--model", tiny.out / "group", "--dummy-scans", 3
+    )
+    assert read_tsv(next(tmp_path.glob("new/sub-01/*_modelfit.tsv")))["in_training"][0]
+
+
 def test_a_chain_at_another_tr_is_approximate_or_refused(first, tmp_path):
     study, _, config = make_study(tmp_path, 1, seed=2)
     sidecar = next(study.root.glob("derivatives/**/*_bold.json"))

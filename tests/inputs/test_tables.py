@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -71,6 +73,23 @@ def test_levels_that_differ_in_case_or_in_how_accents_are_stored_are_one(tmp_pat
 def test_what_is_ambiguous_names_the_file_and_the_cause(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         column(tmp_path, text, "anx_score")
+
+
+@pytest.mark.parametrize(
+    ("values", "suspect"),
+    [
+        ([20, 45, 80, -99], True),
+        ([1, 3, 5, -1], True),
+        ([0, 30, 63, 99], True),
+        ([-1, 0, 1, 1], False),
+        ([-12, -9, 3, -1], False),
+        ([70, 99, 130, 85], False),
+    ],
+)
+def test_codes_are_told_from_scores(tmp_path, values, suspect):
+    text = "participant_id\tx\n" + "".join(f"0{n + 1}\t{x}\n" for n, x in enumerate(values))
+    with pytest.raises(InputError, match="looks like a code") if suspect else nullcontext():
+        assert list(column(tmp_path, text, "x")) == values[:3]
 
 
 def test_an_id_that_fits_two_participants_is_refused(tmp_path):

@@ -23,6 +23,7 @@ from affectdyn.settings import Settings
 from affectdyn.steps.group import plan_group, selected_records
 from affectdyn.steps.pages import write_group_report, write_participant_report
 from affectdyn.steps.participant import plan_participants
+from affectdyn.steps.run import Assignment
 from affectdyn.workflows.engine import run_steps
 
 _MOST_LINES = 20
@@ -59,7 +60,7 @@ def run_level(settings: Settings, level: str, verbosity: int) -> int:
             )
             records = _records_of(settings, plan.subjects)
             runs = run_table(records)
-            used = runs.loc[(runs["status"] == "ok") & (runs["analysis"] != analyses.PARCELS)]
+            used = runs[runs["status"] == "ok"]
             lines = [
                 f"{plural(tally.done, 'step')} done, {tally.reused} up to date, "
                 f"{len(tally.failures)} failed.",
@@ -82,17 +83,16 @@ def run_level(settings: Settings, level: str, verbosity: int) -> int:
 
 def _records_of(settings: Settings, subjects: list[str]) -> list[Record]:
     """The records that this command is about."""
-    selection, names = (
-        Selection.of(settings),
-        (*(settings.analyses or analyses.NAMES), analyses.PARCELS),
-    )
+    selection, names = Selection.of(settings), settings.analyses or analyses.NAMES
     records = (
         record for subject in subjects for record in load_records(settings.output_dir, subject)
     )
     return [
         record
         for record in records
-        if record.analysis in names and selection.admits_scan(record.name)
+        if record.analysis in names
+        and selection.admits_scan(record.name)
+        and Assignment(record.analysis, settings).takes(record.task)
     ]
 
 

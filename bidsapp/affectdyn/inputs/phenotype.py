@@ -6,7 +6,6 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from affectdyn.errors import InputError, listing, suggestion
@@ -16,7 +15,26 @@ from affectdyn.settings import GroupSettings
 
 PARTICIPANT = ("participant_id", "subject_id", "participant", "subject")
 SESSION = ("session_id", "session")
-USUAL_CODES = (-9999, -9998, -9997, -999, -998, -888, -99, 99, 888, 999, 9998, 9999)
+USUAL_CODES = (
+    -9999,
+    -9998,
+    -9997,
+    -999,
+    -998,
+    -888,
+    -99,
+    -88,
+    -77,
+    -9,
+    -8,
+    -7,
+    -1,
+    99,
+    888,
+    999,
+    9998,
+    9999,
+)
 
 Sessions = Mapping[str, set[str]]
 """For each participant, the sessions that are being analysed."""
@@ -175,15 +193,17 @@ class Phenotype:
 
 
 def _likely_codes(values: pd.Series) -> list[int]:
-    """Usual missing-value codes that lie far outside the column's other values."""
+    """Usual missing-value codes that are alone in being negative, or far from the other values."""
     others = values[~values.isin(USUAL_CODES)]
-    reach = 2 * np.ptp(others) if len(others) else np.nan
-    return [
-        code
-        for code in USUAL_CODES
-        if (values == code).any()
-        and (code < min(others.min() - reach, 0) or code > others.max() + reach or code < -9000)
-    ]
+    low, high = others.min(), others.max()
+    signed = low < 0 or others.nunique() < 3  # Such as a contrast's −1, 0 and 1.
+
+    def suspect(code: int) -> bool:
+        if code > 0:
+            return bool(code > high + (high - low) / 2)
+        return bool(code <= -999 or (code < low - 2 * (high - low) and code < -1) or not signed)
+
+    return [code for code in USUAL_CODES if (values == code).any() and suspect(code)]
 
 
 def _bare(label: str, entity: str) -> str:

@@ -14,7 +14,8 @@ from affectdyn.outputs.tables import load_table
 
 FORMAT_VERSION = 1
 ENDING = "_desc-run_qc.json"
-CENSORING = "desc-censoring_timeseries.tsv"
+CENSORING = "desc-{analysis}_censoring.tsv"
+"""Each analysis has its own, since separate commands may have censored a run differently."""
 Status = Literal["ok", "left_out", "failed", "skipped"]
 
 
@@ -54,7 +55,7 @@ class Record(BaseModel):
 
     def path(self, ending: str) -> Path:
         """Of one of the run's files, relative to the output folder."""
-        return run_file(self.name, ending)
+        return run_file(self.name, ending.replace("{analysis}", self.analysis))
 
     def table(self, root: Path, ending: str, *text: str) -> pd.DataFrame:
         return load_table(root / self.path(ending), text=text)

@@ -10,7 +10,6 @@ from affectdyn.analyses.base.comparisons import Design
 from affectdyn.analyses.base.jobs import Cohort, Study
 from affectdyn.errors import InputError, Problems, Refusal, explain, listing
 from affectdyn.inputs.discovery import discover
-from affectdyn.inputs.index import subjects_in
 from affectdyn.inputs.phenotype import Phenotype
 from affectdyn.inputs.selection import Selection
 from affectdyn.outputs import results
@@ -28,9 +27,11 @@ from affectdyn.outputs.tables import load_table
 from affectdyn.reports.quality import RUN_COLUMNS, run_table
 from affectdyn.resources import download
 from affectdyn.settings import Settings
+from affectdyn.steps.absences import missing_results
 from affectdyn.steps.cohorts import form_cohorts
 from affectdyn.steps.pages import COHORT_FILE, participant_report_step, write_group_report
 from affectdyn.steps.participant import load_models
+from affectdyn.steps.run import Assignment
 from affectdyn.steps.step import Outcome, Plan, Step, fingerprint
 
 _SHARED_SETTINGS = {"group", "random_seed"}
@@ -66,8 +67,9 @@ def plan_group(settings: Settings) -> Plan:
         models = load_models(settings)
     works = []
     for name in settings.analyses or analyses.NAMES:
-        tasks = settings.options(analyses.load(name).options).tasks
-        own = [r for r in records if r.analysis == name and (not tasks or r.task in tasks)]
+        own = [
+            r for r in records if r.analysis == name and Assignment(name, settings).takes(r.task)
+        ]
         if name in settings.analyses and not any(record.status == "ok" for record in own):
             reason = next(
                 (record.reason for record in own), "Run it at the participant level first."
@@ -86,10 +88,10 @@ def plan_group(settings: Settings) -> Plan:
         fingerprint(),
         after=tuple(step.name for step in steps),
     )
-    analysed = {record.subject for record in load_records(settings.output_dir)}
-    expected = {*subjects_in(settings.bids_dir), *phenotype.listed()}
-    selection = Selection.of(settings)
-    missing = sorted(one for one in expected - analysed if selection.admits_value("sub", one))
+    everything = load_records(settings.output_dir) if Selection.of(settings).conditions else records
+    missing = missing_results(
+        {work.name: work.records for work in works}, everything, phenotype.listed(), settings
+    )
     report = Step(
         "group_report",
         "group.html",
@@ -111,12 +113,7 @@ def plan_group(settings: Settings) -> Plan:
             {s for work in writers for cohort in work.study.cohorts for s in cohort.subjects}
         )
     ]
-    notes = (
-        [f"No participant-level results exist for {listing(f'sub-{s}' for s in missing)}."]
-        if missing
-        else []
-    )
-    return Plan([*steps, gathered, report, *pages], subjects, notes=notes)
+    return Plan([*steps, gathered, report, *pages], subjects, notes=missing)
 
 
 def _prepare(
@@ -237,11 +234,11 @@ class GroupWork:
     def _commit(self) -> Outcome:
         root, folder = self.settings.output_dir, Path("group", self.name)
         before = read_manifest(root / group_manifest(self.name))
-        selection = Selection.of(self.settings)
+        selection, assignment = Selection.of(self.settings), Assignment(self.name, self.settings)
         manifest = {
             task: entry
             for task, entry in before.items()
-            if not selection.admits_value("task", task)
+            if not (selection.admits_value("task", task) and assignment.takes(task))
         }
         everything = Batch(root)
         for task in sorted({record.task for record in self.records}):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from affectdyn import analyses
-from affectdyn.errors import InputError, explain, listing
+from affectdyn.errors import InputError, explain
 from affectdyn.inputs.text import read_json
 from affectdyn.outputs.batch import Batch
 from affectdyn.outputs.dataset import is_simulated
@@ -70,23 +70,15 @@ def write_participant_report(subject: str, settings: Settings) -> Outcome:
 
 
 def write_group_report(settings: Settings, missing: list[str] | None = None) -> Outcome:
-    """`missing` are the participants without results; None keeps those last noted."""
+    """`missing` says who lacks results; None keeps what was last said."""
     root, batch = settings.output_dir, Batch(settings.output_dir)
     tables = [load_table(file) for file in sorted(root.glob("group/*/task-*_runs.tsv"))]
     runs = pd.concat(tables, ignore_index=True) if tables else run_table([])
     page = Page("Group report", quality_chapter(runs), errors=unused_runs(runs, "failed"))
-    if missing is None:
-        missing = (
-            read_json(root / _MISSING_FILE)["participants"]
-            if (root / _MISSING_FILE).is_file()
-            else []
-        )
-    batch.json(_MISSING_FILE, {"participants": missing})
-    if missing:
-        names = listing((f"sub-{subject}" for subject in missing), most=30)
-        page.quality.omissions.insert(
-            0, f"The dataset has participants without any participant-level result: {names}."
-        )
+    if missing is None and (root / _MISSING_FILE).is_file():
+        missing = read_json(root / _MISSING_FILE)["notes"]
+    batch.json(_MISSING_FILE, {"notes": missing or []})
+    page.quality.omissions[:0] = missing or []
     chapters = {}
     for name in analyses.NAMES:
         analysis = analyses.load(name)

@@ -13,12 +13,14 @@ from affectdyn.inputs.discovery import discover
 from affectdyn.inputs.images import open_image
 from affectdyn.inputs.index import find_derivatives
 from affectdyn.inputs.runs import Run
+from affectdyn.inputs.selection import Selection
 from affectdyn.outputs.batch import Batch
 from affectdyn.outputs.manifests import Entry, dump_manifest, participant_manifest, read_manifest
 from affectdyn.outputs.models import SavedModel, keep_copy, load_model
 from affectdyn.outputs.records import load_records, record_file, record_files
 from affectdyn.resources import atlases, download
 from affectdyn.settings import Settings
+from affectdyn.steps.absences import retire_vanished, unselected_note
 from affectdyn.steps.cohorts import form_cohorts
 from affectdyn.steps.pages import defaults_for, participant_report_step
 from affectdyn.steps.run import Assignment, RunWork
@@ -77,7 +79,8 @@ def _check(runs: Sequence[Run], assignments: Sequence[Assignment], settings: Set
     obstacles: dict[str, list[str]] = defaultdict(list)
     for one in assignments:
         if not able[one.name]:
-            reason = one.obstacle(next((run for run in runs if not run.absent), runs[0])) or ""
+            nearest = min(runs, key=lambda run: (not one.takes(run.task), bool(run.absent)))
+            reason = one.obstacle(nearest) or ""
             if one.name in settings.analyses or one.models or not active:
                 obstacles[reason].append(one.name)
             else:
@@ -107,7 +110,11 @@ def _check(runs: Sequence[Run], assignments: Sequence[Assignment], settings: Set
             if missing.isdisjoint(analysis.published_files(able[one.name], one.settings)):
                 analysis.check(able[one.name], one.settings, one.models)
     problems.refuse_if_any()
-    return notes
+    unusable = [
+        run.absent for run in runs if run.absent and all(one.obstacle(run) for one in active)
+    ]
+    more = f" So for {len(unusable) - 3} more runs, which the reports list." * (len(unusable) > 3)
+    return notes + [f"Skipped: {' '.join(unusable[:3])}{more}"] * bool(unusable)
 
 
 def plan_participants(settings: Settings) -> Plan:
@@ -119,6 +126,7 @@ def plan_participants(settings: Settings) -> Plan:
     for run in runs:
         by_subject[run.subject].append(run)
 
+    active = [one for one in assignments if not all(map(one.obstacle, runs))]
     steps = []
     for subject, own in by_subject.items():
         run_steps = [_run_step(run, assignments, settings, preprocessed) for run in own]
@@ -129,9 +137,10 @@ def plan_participants(settings: Settings) -> Plan:
         pooled = Step(
             f"sub-{subject}_pooled",
             f"sub-{subject}, runs pooled",
-            partial(pool_participant, own, assignments, settings),
+            partial(pool_participant, own, active, settings),
             fingerprint(
-                [(one.name, [model.label for model in one.models]) for one in assignments],
+                [(one.name, [model.label for model in one.models]) for one in active],
+                str(Selection.of(settings)) if earlier else "",
                 [step.fingerprint for step in run_steps],
                 files=earlier,
             ),
@@ -142,7 +151,7 @@ def plan_participants(settings: Settings) -> Plan:
         steps.append(
             participant_report_step(subject, settings, (*pooled.after, pooled.name), earlier)
         )
-    return Plan(steps, list(by_subject), preprocessed, notes)
+    return Plan(steps, list(by_subject), preprocessed, notes + unselected_note(runs, settings))
 
 
 def _run_step(
@@ -179,6 +188,7 @@ def pool_participant(
 ) -> Outcome:
     """Each analysis's summary of one participant, over all their runs in the derivatives."""
     root, subject, outcome = settings.output_dir, runs[0].subject, Outcome()
+    retire_vanished(runs, assignments, settings)
     records = load_records(root, subject)
     manifest = read_manifest(root / participant_manifest(subject))
     for one in assignments:

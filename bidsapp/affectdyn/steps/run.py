@@ -31,6 +31,7 @@ from affectdyn.outputs.records import (
 from affectdyn.settings import Settings
 from affectdyn.steps.step import Outcome, stamp
 
+OTHER_TASK = "Its task is not among the analysis's `tasks` in the settings."
 _CENSORING_COLUMNS: Columns = {
     "time": ("When the volume was acquired, from the start of the scan.", "s"),
     "framewise_displacement": ("Head movement since the volume before.", "mm"),
@@ -47,12 +48,16 @@ class Assignment:
     settings: Settings
     models: tuple[SavedModel, ...] = ()
 
+    def takes(self, task: str) -> bool:
+        tasks = self.settings.options(analyses.load(self.name).options).tasks
+        return not tasks or task in tasks
+
     def obstacle(self, run: Run) -> str | None:
-        analysis = analyses.load(self.name)
-        tasks = self.settings.options(analysis.options).tasks
-        if tasks and run.task not in tasks:
-            return f"The settings keep it to the task(s) {', '.join(tasks)}."
-        return analysis.obstacle(run, self.settings)
+        return (
+            analyses.load(self.name).obstacle(run, self.settings)
+            if self.takes(run.task)
+            else OTHER_TASK
+        )
 
 
 class RunWork:
@@ -164,9 +169,9 @@ class RunWork:
         root = self.settings.output_dir
         file = record_file(root, self.run.name)
         if self._scan:
-            for batch in self._batches.values():
+            for name, batch in self._batches.items():
                 batch.table(
-                    run_file(self.run.name, CENSORING),
+                    run_file(self.run.name, CENSORING.format(analysis=name)),
                     self._scan.censoring_table(),
                     "Which volumes were censored.",
                     _CENSORING_COLUMNS,
@@ -179,21 +184,17 @@ class RunWork:
         new = {
             record.analysis: record
             for record in map(self._record, self.assignments)
-            if record.status != "skipped" or before.get(record.analysis, record).status == "skipped"
+            if record.reason != OTHER_TASK
+            and (
+                record.status != "skipped"
+                or before.get(record.analysis, record).status == "skipped"
+            )
         }
         replaced = [before[name] for name in new if name in before and before[name].files]
         if replaced:  # Until all is written, no record may vouch for these files.
-            interrupted = {
-                "status": "failed",
-                "reason": "It was interrupted. Run the command again.",
-            }
+            void = {"status": "failed", "reason": "It was interrupted. Run the command again."}
             write_records(
-                file,
-                list(
-                    (
-                        before | {r.analysis: r.model_copy(update=interrupted) for r in replaced}
-                    ).values()
-                ),
+                file, [r.model_copy(update=void) if r in replaced else r for r in before.values()]
             )
         outcome = Outcome()
         for batch in self._batches.values():

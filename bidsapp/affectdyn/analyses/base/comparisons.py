@@ -15,7 +15,9 @@ from affectdyn.settings import GroupSettings
 from affectdyn.stats.permutation import Untestable, freedman_lane
 from affectdyn.stats.pvalues import holm
 
-MOTION = "mean_fd"
+MOTION, LENGTH = "mean_fd", "inverse_run_length"
+_SAME_LENGTH = 0.05
+_IN_WORDS = {MOTION: "mean framewise displacement", LENGTH: "the inverse of run length"}
 MIN_GROUP = 3
 MAX_GROUPS = 12
 _REFERENCES = ("control", "controls", "healthy", "hc", "td", "placebo", "no", "false", "none")
@@ -70,6 +72,8 @@ class Design:
         )
         if group.motion_covariate and cohort.mean_fd.notna().any():
             covariates[MOTION] = cohort.mean_fd
+        if group.length_covariate and (shortness := _shortness(cohort)) is not None:
+            covariates[LENGTH] = shortness
         return cls(compared, covariates, units)
 
     def covariate_matrix(self, *, without: str | None = None) -> pd.DataFrame:
@@ -79,6 +83,25 @@ class Design:
             if without is None or folded(name) != folded(without):
                 parts.append(values if values.dtype == float else _indicators(values))
         return pd.concat(parts, axis=1)
+
+
+def _shortness(cohort: Cohort) -> pd.Series | None:
+    """Each participant's mean of 1 ÷ kept volumes a run, if their runs differ in length.
+
+    Confounds take a larger share of a short run, which makes its series less autocorrelated.
+    """
+    runs = (
+        pd.DataFrame(
+            [(r.subject, r.volumes, r.kept_volumes) for r in cohort.records],
+            columns=["who", "all", "kept"],
+        )
+        .set_index("who")
+        .astype(float)
+    )
+    acquired = runs["all"].groupby("who").mean()
+    if not (runs["kept"] > 0).all() or acquired.max() <= (1 + _SAME_LENGTH) * acquired.min():
+        return None
+    return (1 / runs["kept"]).groupby("who").mean()
 
 
 def _indicators(values: pd.Series) -> pd.DataFrame:
@@ -203,12 +226,13 @@ def _adjusted(
         ]
         return [test(indicators, nuisance, "any difference between levels"), *named]
     except Untestable as reason:
-        return [common | {"p": np.nan, "note": f"Not tested: {reason}."}]
+        named_covariates = f" Covariates: {common['adjusted_for']}." * bool(adjusted_for)
+        return [common | {"p": np.nan, "note": f"Not tested: {reason}.{named_covariates}"}]
 
 
 def comparison_methods(group: GroupSettings, adjusted_for: list[str]) -> str:
     """The tests of `compare`, as the methods text gives them."""
-    names = ["mean framewise displacement" if name == MOTION else name for name in adjusted_for]
+    names = [_IN_WORDS.get(name, name) for name in adjusted_for]
     covariates = f"adjusting for {', '.join(names)}" if names else "without covariates"
     scheme = "sign flips of whole families' residuals" if group.family else "permutations"
     return (

@@ -1,6 +1,5 @@
 """The saved chain: a cohort's mean matrix, with the chains fitted to its surrogates."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -36,14 +35,6 @@ FIT_COLUMNS: Columns = {
 }
 
 
-def _run_digests(person: Dynamics) -> list[str]:
-    """Recognise a training run again, without saving anything that tells whose it is."""
-    return [
-        hashlib.sha256(labels.astype(np.int8).tobytes()).hexdigest()[:12]
-        for labels in person.labels
-    ]
-
-
 def save_chain(cohort: Cohort, people: Sequence[Dynamics], tallies: Mapping[Null, Tally]) -> None:
     folder, options = cohort.folder / "model", people[0].options
     counts = np.stack([person.counts for person in people])
@@ -71,7 +62,7 @@ def save_chain(cohort: Cohort, people: Sequence[Dynamics], tallies: Mapping[Null
         details={
             "states": options.states,
             "nulls": list(tallies),
-            "training_runs": sorted(digest for person in people for digest in _run_digests(person)),
+            "training_runs": sorted(digest for person in people for digest in person.digests),
         },
     )
     save_model(out, folder, card)
@@ -127,9 +118,7 @@ class Chain:
         )
 
     def was_trained_on(self, person: Dynamics) -> bool:
-        return not set(self.model.card.details.get("training_runs", ())).isdisjoint(
-            _run_digests(person)
-        )
+        return not set(self.model.card.details.get("training_runs", ())).isdisjoint(person.digests)
 
 
 def score_models(models: Sequence[SavedModel], person: Dynamics) -> pd.DataFrame:

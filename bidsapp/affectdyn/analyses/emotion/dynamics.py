@@ -52,13 +52,20 @@ class Dynamics:
     scores: Sequence[NDArray]
     options: EmotionOptions
     repetition_time: float
+    digests: Sequence[str] = ()
+    """Of the runs, by which a saved chain knows those that it was fitted to."""
 
     @classmethod
     def load(cls, root: Path, records: Sequence[Record], options: EmotionOptions) -> Self:
         scores = [
             record.table(root, STATES_FILE)[options.states].to_numpy(float) for record in records
         ]
-        return cls(scores, options, records[0].repetition_time or np.nan)
+        return cls(
+            scores,
+            options,
+            records[0].repetition_time or np.nan,
+            [record.details["digest"] for record in records],
+        )
 
     @property
     def baseline(self) -> int:

@@ -1,0 +1,109 @@
+"""Runs that have results but no input any more, and runs that have input but no results."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from affectdyn.errors import listing
+from affectdyn.inputs.index import subjects_in
+from affectdyn.inputs.names import Name
+from affectdyn.inputs.runs import Run
+from affectdyn.inputs.selection import Selection
+from affectdyn.outputs.records import Record, read_records, record_files, write_records
+from affectdyn.settings import Settings
+from affectdyn.steps.run import Assignment
+
+_GONE = "Its input was no longer found when the participant level last ran, so it is not pooled."
+
+
+def retire_vanished(
+    runs: Sequence[Run], assignments: Sequence[Assignment], settings: Settings
+) -> None:
+    """Stop pooling a participant's runs that were removed or renamed. Their files stay."""
+    selection, found = Selection.of(settings), {run.name.acquisition.key: run for run in runs}
+    by_name = {one.name: one for one in assignments}
+
+    def vanished(record: Record) -> bool:
+        one, run = by_name.get(record.analysis), found.get(record.name.acquisition.key)
+        asked = one and one.takes(record.task) and selection.admits_scan(record.name)
+        return bool(
+            one
+            and asked
+            and record.status == "ok"
+            and (not run or (run.absent and one.obstacle(run)))
+        )
+
+    for file in record_files(settings.output_dir, runs[0].subject):
+        records, retired = read_records(file), {"status": "left_out", "reason": _GONE}
+        if any(map(vanished, records)):
+            write_records(
+                file, [r.model_copy(update=retired) if vanished(r) else r for r in records]
+            )
+
+
+def unselected_note(runs: Sequence[Run], settings: Settings) -> list[str]:
+    """Tell of earlier results that a filter now excludes, or whose participant is gone."""
+    selection, subjects = Selection.of(settings), {run.subject for run in runs}
+    notes, root = [], settings.output_dir
+    if gone := [
+        s for s in subjects_in(root) if selection.admits_value("sub", s) and s not in subjects
+    ]:
+        notes.append(
+            f"{listing(f'sub-{subject}' for subject in gone)} had no selected run, but has earlier "
+            "results, which the group level will pool unless it is given a selection too."
+        )
+    names = (
+        Name.of(file).acquisition
+        for subject in sorted(subjects)
+        for file in record_files(root, subject)
+    )
+    if settings.bids_filter_file and (
+        excluded := [str(n) for n in names if not selection.admits_scan(n)]
+    ):
+        notes.append(
+            f"Earlier results of {listing(excluded, most=3)} are outside this selection. They are "
+            "pooled, unless the group level is given the same --bids-filter-file."
+        )
+    return notes
+
+
+def missing_results(
+    analysed: Mapping[str, Sequence[Record]],
+    everything: Sequence[Record],
+    listed: Sequence[str],
+    settings: Settings,
+) -> list[str]:
+    """Sentences that name who lacks results: altogether, or of a task that they have files of.
+
+    `analysed` holds each analysis's selected records, and `listed` everyone in participants.tsv.
+    """
+    selection = Selection.of(settings)
+    folders = [settings.bids_dir, *settings.bids_dir.glob("derivatives/*/"), settings.derivatives]
+    roots = [root for root in folders if root and root.resolve() != settings.output_dir.resolve()]
+    everyone = {*listed, *(subject for root in roots for subject in subjects_in(root))}
+    expected = {subject for subject in everyone if selection.admits_value("sub", subject)}
+    begun = {record.subject for record in everything}
+    sentences = []
+    if untouched := sorted(expected - begun):
+        sentences.append(f"No participant-level results exist for {_names(untouched)}.")
+
+    def has_files(subject: str, task: str) -> bool:
+        patterns = (f"sub-{subject}/{level}func/*_task-{task}_*" for level in ("", "ses-*/"))
+        files = (file for pattern in patterns for root in roots for file in root.glob(pattern))
+        return any(selection.admits_scan(Name.of(file)) for file in files)
+
+    lacking: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for name, records in analysed.items():
+        for task in sorted({record.task for record in records if record.status == "ok"}):
+            others = expected & begun - {
+                record.subject for record in records if record.task == task
+            }
+            if who := sorted(subject for subject in others if has_files(subject, task)):
+                lacking[task, _names(who)].append(name)
+    return sentences + [
+        f"task-{task} of {who} was not run through {listing(names)} at the participant level."
+        for (task, who), names in lacking.items()
+    ]
+
+
+def _names(subjects: Sequence[str]) -> str:
+    return listing((f"sub-{subject}" for subject in subjects), most=30)
