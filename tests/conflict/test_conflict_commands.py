@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 import tomli_w
 
+from affectdyn.analyses.conflict.analysis import Conflict
+from affectdyn.reports.parts import Chapter
 from affectdyn.simulation import conflict as simulation
 from affectdyn.simulation.study import SimulatedStudy
 from commands import affectdyn, contents, read_tsv, results, validator_errors
@@ -54,6 +56,12 @@ def events_only(study, tmp_path):
     return tmp_path / "bids", tmp_path / "out", study[2] | {"models": ["mathews"], "restarts": 8}
 
 
+@pytest.fixture
+def no_participant_figures(monkeypatch):
+    """Drawing them would take most of a test's time."""
+    monkeypatch.setattr(Conflict, "participant_chapter", lambda self, cohort: Chapter())
+
+
 def test_the_planted_model_and_regions_are_found(study):
     root, truth, _ = study
     found = {what: value for what, _, value in simulation.recovery(truth, root / "out")}
@@ -75,7 +83,7 @@ def test_reports_and_derivatives_are_sound(study, open_report):
     assert not validator_errors(out)
 
 
-def test_a_cluster_gets_the_same_maps_from_the_saved_model(study, tmp_path):
+def test_a_cluster_gets_the_same_maps_from_the_saved_model(study, tmp_path, no_participant_figures):
     root, out = study[0], tmp_path / "out"
     model = shutil.copytree(root / "out" / FOLDER / "model", tmp_path / "model")
     affectdyn(root / "bids", out, "participant", "--analyses", "conflict", "--model", model)
@@ -94,7 +102,7 @@ def test_a_bad_image_costs_its_glm_alone_and_censored_volumes_count_for_nothing(
     (broken,) = bids.glob("derivatives/fmriprep/sub-02/func/*run-1*_bold.nii.gz")
     broken.write_bytes(broken.read_bytes()[:5000])
     (spoilt,) = bids.glob("derivatives/fmriprep/sub-01/func/*run-1*_bold.nii.gz")
-    (censoring,) = (root / "out").glob("sub-01/func/*run-1*_desc-censoring_timeseries.tsv")
+    (censoring,) = (root / "out").glob("sub-01/func/*run-1*_desc-conflict_censoring.tsv")
     image = nib.load(spoilt)
     values = np.where(read_tsv(censoring)["censored"], 30000, image.dataobj).astype(np.int16)
     nib.Nifti1Image(values, image.affine, image.header).to_filename(spoilt)
@@ -107,7 +115,9 @@ def test_a_bad_image_costs_its_glm_alone_and_censored_volumes_count_for_nothing(
     assert len(list(out.glob(f"sub-02/{effect}"))) == 1
 
 
-def test_a_users_model_competes_and_a_collinear_node_gets_a_reason(study, tmp_path, open_report):
+def test_a_users_model_competes_and_a_collinear_node_gets_a_reason(
+    study, tmp_path, open_report, no_participant_figures
+):
     out = shutil.copytree(
         study[0] / "out", tmp_path / "out", ignore=shutil.ignore_patterns(".work")
     )
@@ -132,7 +142,7 @@ def test_three_participants_without_images_get_reasons_not_numbers(events_only, 
     assert rows.loc["held_out_log_likelihood", "estimate"].isna().all()
     assert rows.loc["bic", "estimate"].notna().all()
     text = (out / "group.html").read_text()
-    assert "Held-out likelihood needs 5" in text and "no preprocessed images" in text
+    assert "Held-out likelihood needs 5" in text and "no run has preprocessed voxel images" in text
 
 
 def test_nobody_accurate_enough_is_a_finding(events_only, tmp_path):
@@ -161,7 +171,7 @@ def test_bad_settings_are_refused_before_any_work(events_only, tmp_path, change,
     assert not list(out.glob("sub-*"))
 
 
-def test_real_stroop_gives_its_congruency_effect(data_dir, tmp_path):
+def test_real_stroop_gives_its_congruency_effect(data_dir, tmp_path, no_participant_figures):
     rows = both_levels(
         data_dir / "stroop", tmp_path / "out", settings_file(tmp_path, congruency="condition")
     )
@@ -170,12 +180,7 @@ def test_real_stroop_gives_its_congruency_effect(data_dir, tmp_path):
     assert "threat_target_ms" not in rows.index
 
 
-def test_real_emotional_conflict(data_dir, tmp_path, monkeypatch):
-    from affectdyn.analyses.conflict.analysis import Conflict
-    from affectdyn.reports.parts import Chapter
-
-    # Drawing 148 participants' figures, twice, would take most of the test's time.
-    monkeypatch.setattr(Conflict, "participant_chapter", lambda self, cohort: Chapter())
+def test_real_emotional_conflict(data_dir, tmp_path, no_participant_figures):
     options = {"target": "target_condition", "distractor": "distractor", "threat": "FEAR"}
     options |= {"models": ["cohen", "mathews"], "restarts": 16}
     settings = settings_file(tmp_path, {"family": "family_id"}, **options)

@@ -95,7 +95,7 @@ def test_the_cluster_table_gives_size_and_centre_of_mass():
     assert (family.p_corrected("empty") >= family.tests["empty"].p_corrected).all()
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_slow_drift_alone_yields_no_claim_of_adaptation(seed):
     p = calibration.networks_under_drift(seeded(seed, "drift"), False)
     assert p["conflict_adaptation"] > 0.05

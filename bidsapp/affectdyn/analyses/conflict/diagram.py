@@ -53,7 +53,7 @@ def _places(network: Network) -> dict[str, tuple[int, float]]:
             children.setdefault(parent, []).append(node.name)
     column = {RESPONSE: 0}
     for name in (*reversed(network.hidden_names), *children):
-        column.setdefault(name, min((column[c] for c in children.get(name, ())), default=0) - 1)
+        column.setdefault(name, min((column[c] for c in children.get(name, ())), default=1) - 1)
     height: dict[str, float] = {}
     for x in sorted(set(column.values()), reverse=True):
         names = [name for name in children if column[name] == x]
@@ -77,19 +77,30 @@ def _draw(axes: Axes, network: Network, places: dict[str, tuple[int, float]]) ->
     for node in network.nodes:
         for parent in node.parents:
             start, end = places[parent], places[node.name]
-            bend = 0 if end[0] - start[0] == 1 else -0.15 if start[1] >= 0 else 0.15
             arrow = FancyArrowPatch(
                 start,
                 end,
                 patchA=boxes[parent].get_bbox_patch(),
                 patchB=boxes[node.name].get_bbox_patch(),
-                connectionstyle=f"arc3,rad={bend}",
+                connectionstyle=f"arc3,rad={_bend(start, end, places)}",
                 arrowstyle="-|>",
                 mutation_scale=11,
                 color=GREY,
                 zorder=3,
             )
             axes.add_patch(arrow)
+
+
+def _bend(
+    start: tuple[int, float], end: tuple[int, float], places: dict[str, tuple[int, float]]
+) -> float:
+    """An arrow curves away from a box that stands in its way."""
+    for x, y in places.values():
+        if start[0] < x < end[0]:
+            above = np.interp(x, (start[0], end[0]), (start[1], end[1])) - y
+            if abs(above) < 0.45:
+                return -0.2 if above >= 0 else 0.2
+    return 0.0
 
 
 def _table(
@@ -109,4 +120,4 @@ def _table(
     axes.set(ylim=(0, 1), yticks=[0, 0.5, 1], xlim=(-0.7, len(at) - 0.3))
     axes.set_title(_shown(name), size=9)
     axes.set_xlabel(",\n".join(map(_shown, parents)), size=8)
-    axes.tick_params(labelsize=7.5)
+    axes.tick_params(labelsize=7.5 if len(at) <= 4 else 6.5)

@@ -185,11 +185,13 @@ class GroupLevel:
         cohort = self.cohort
         imaged = [p for p in self.people if any(r.input == "voxels" for r in p.records)]
         if not imaged:
-            self.notes.append("There are no maps, because the task has no preprocessed images.")
+            self.notes.append("There are no maps, because no run has preprocessed voxel images.")
             return
         if not self.options.maps:
             self.notes.append("There are no maps, because [conflict] maps is false.")
             return
+        if unseen := sorted({p.id for p in self.people} - {p.id for p in imaged}):
+            self.notes.append(f"The maps leave out {listing(unseen)}, for want of images.")
         if saved := model_for(cohort.task, cohort.models):
             model = MappedModel.load(saved)
             card = saved.card

@@ -77,11 +77,9 @@ def model_omissions(models: pd.DataFrame, summary: Mapping[str, Any]) -> list[st
             "the whole table of responses by stimuli."
         )
         notes.append(
-            "The attended feature never changes, so feature 1 is always the target, and models of "
-            "features (cohen, modified_cohen, wyble) differ from models of target and distractor "
-            "(mathews, modified_mathews) only in what they carry between trials."
-            + same
-            * bool(alike)
+            "The attended feature never changes, so feature 1 is always the target. The data "
+            "then cannot say whether detectors belong to features (the Cohen and Wyble models) or "
+            "to target and distractor (the Mathews models)." + same * bool(alike)
         )
     if len(flagged := models.index[models["admissible"] == 0]):
         notes.append(
