@@ -45,7 +45,7 @@ def fitted(tmp_path_factory):
         "surrogates": 2,
         "gradients": gradients,
         "reference_maps": "maps",
-        "questionnaires": {"<b>mood": ["q?"]},
+        "questionnaires": {"<b>mood": ["q?", "!q2", "q.q2"]},
         "group": {"compare": ["trait"]},
     }
     study.run("participant", **study.settings)
@@ -166,6 +166,13 @@ def test_the_saved_model_serves_new_participants_at_another_tr(fitted, tmp_path)
     assert contents(study.out / "sub-01") == before
     assert contents(study.group / "model") == contents(fitted.group / "model")
     assert "A saved model was applied" in study.notes
+
+
+def test_a_model_given_to_the_group_level_alone_is_applied(fitted, tmp_path):
+    study = ParcelStudy(tmp_path, 1)
+    study.run("participant")
+    study.run("group", "--model", fitted.group / "model" / "model.json")
+    pd.testing.assert_frame_equal(study.states("01"), fitted.states("01"))
 
 
 def test_a_model_that_does_not_suit_is_refused(fitted, tmp_path):

@@ -38,7 +38,7 @@ def state_legend(figure: Canvas, n_states: int) -> None:
 def _panels(n: int, height: float, columns: int = _COLUMNS, **grid: Any) -> tuple[Canvas, list]:
     columns = min(n, columns)
     rows = -(-n // columns)
-    figure, panels = canvas(height * rows + 0.5, rows, columns, squeeze=False, **grid)
+    figure, panels = canvas(height * rows + 0.8, rows, columns, squeeze=False, **grid)
     for spare in panels.flat[n:]:
         spare.remove()
     return figure, list(panels.flat[:n])

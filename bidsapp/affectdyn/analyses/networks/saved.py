@@ -13,7 +13,7 @@ from affectdyn.errors import InputError, listing
 from affectdyn.models import markov
 from affectdyn.models.hmm import StateModel
 from affectdyn.outputs.batch import Batch
-from affectdyn.outputs.models import CARD, Card, SavedModel, save_model
+from affectdyn.outputs.models import CARD, Card, SavedModel, load_model, save_model
 from affectdyn.settings import DENOISING
 
 MAX_MENDING = 0.01
@@ -113,12 +113,8 @@ def _is_sound(model: StateModel, n_networks: int) -> bool:
 def model_of(cohort: Cohort) -> AppliedModel | None:
     """The model that the group level applies in place of fitting: the runs', or the command's."""
     labels = {record.details.get("model") for record in cohort.records} - {None}
-    given = {path.parent if path.is_file() else path for path in cohort.settings.model}
-    models = [
-        model
-        for model in cohort.models
-        if model.label in labels or any(model.folder.is_relative_to(path) for path in given)
-    ]
+    labels |= {load_model(path).label for path in cohort.settings.model}
+    models = [model for model in cohort.models if model.label in labels]
     require_one(models)
     if not models:
         return None
