@@ -45,9 +45,9 @@ def one(folder, subject, ending):
 
 @pytest.fixture(scope="module")
 def done(tmp_path_factory):
-    """Seven participants, the last on a finer grid that is flipped left to right."""
+    """Nine participants, the seventh on a finer grid that is flipped left to right."""
     root = tmp_path_factory.mktemp("autonomic")
-    study, truth = simulate(root, 7, n_volumes=266)
+    study, truth = simulate(root, 9, n_volumes=266)
     study.settings["autonomic"]["masks"] = study.settings["autonomic"]["regions"]
     affine = np.array([[-9.0, 0, 0, 80], [0, 9, 0, -115], [0, 0, 9, -75], [0, 0, 0, 1]])
     for path in study.root.glob("derivatives/fmriprep/sub-07/func/*.nii.gz"):
@@ -135,7 +135,9 @@ def test_predictions_equal_an_independent_pipeline(done):
 def test_leave_one_out_equals_a_direct_calculation_on_another_grid(done):
     series = read_tsv(one(done.out, "07", files.SERIES))[f"{SKIN}_standardised"]
     voxels, mask, _ = denoised(done, "07", series.notna().to_numpy())
-    others = [nib.load(one(done.out, f"0{n}", files.map_file(SKIN))) for n in range(1, 7)]
+    others = [
+        nib.load(one(done.out, f"0{n}", files.map_file(SKIN))) for n in (1, 2, 3, 4, 5, 6, 8, 9)
+    ]
     mean = sum(image.get_fdata() / np.linalg.norm(image.get_fdata()) for image in others)
     target = nib.load(one(done.out, "07", files.map_file(SKIN)))
     moved = resample_img(

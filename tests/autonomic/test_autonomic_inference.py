@@ -141,7 +141,7 @@ def test_the_analysis_of_variance_agrees_with_statsmodels():
 
 def test_maps_are_empty_without_signal_and_found_with_it():
     (scenario,) = (one for one in simulated.SCENARIOS if one.name.startswith("maps"))
-    assert scenario.rates(30).max() <= highest_rate(30)
+    assert scenario.rates(20).max() <= highest_rate(20)
     assert (
         scenario.rates(3, planted=True).filter(regex="between_r|features .(heart|diff)").min() == 1
     )

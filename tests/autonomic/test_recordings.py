@@ -29,6 +29,7 @@ def read(tmp_path, text, **changes):
         CLEAN.replace("n/a", "Inf"),
         CLEAN.replace("n/a", ""),
         "\ufeff" + CLEAN,
+        CLEAN.replace("10", '"10"'),
         "Cardiac\tSCR\n" + CLEAN,
     ],
 )

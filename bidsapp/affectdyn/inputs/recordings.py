@@ -1,6 +1,5 @@
 """BIDS continuous recordings (``_physio.tsv.gz`` and ``_stim.tsv.gz``), and their volume means."""
 
-import csv
 import math
 import zlib
 from collections.abc import Mapping
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 
 from affectdyn.errors import InputError, listing, suggestion
 
-MISSING = ("", '""', "n/a", "N/A", "na", "NA", "nan", "NaN", "NAN", "#N/A", "null", "NULL")
+MISSING = ("", "n/a", "N/A", "na", "NA", "nan", "NaN", "NAN", "#N/A", "null", "NULL")
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,7 +191,6 @@ def _read_table(path: Path, columns: tuple[str, ...]) -> pd.DataFrame:
         "sep": "\t",
         "header": None,
         "encoding": "utf-8-sig",
-        "quoting": csv.QUOTE_NONE,
         "keep_default_na": False,
         "low_memory": False,
     }

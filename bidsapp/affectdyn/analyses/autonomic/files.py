@@ -83,7 +83,7 @@ _DESCRIBED: tuple[tuple[str, str, Columns], ...] = (
         "Detected heartbeats.",
         {
             "onset": ("From the start of the scan.", "s"),
-            "rate": ("Over the interval that this beat begins.", "bpm"),
+            "rate": ("Over the interval that this beat begins, if it is accepted.", "bpm"),
             "accepted": "1 where that interval passed the quality gate.",
         },
     ),

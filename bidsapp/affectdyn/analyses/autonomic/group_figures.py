@@ -46,7 +46,8 @@ def accuracy_figure(accuracy: pd.DataFrame) -> Figure:
         axes.set_title(WORDS[name].capitalize())
     panels[0].set_ylabel("Prediction–outcome r")
     caption = (
-        "Each dot is a participant, and bars are means. Models cross-validated within a run score "
+        "Each dot is a participant, and bars are means. Models cross-validated within a run can "
+        "score "
         "above 0 without any signal, so compare the first column with the second. For maps made "
         "from other people, chance is 0."
     )

@@ -243,7 +243,11 @@ class GroupChapter:
             comparison_report.comparison_sentence(row, _COMPARED[row["measure"]])
             for _, row in tested[tested["term"] == tested["column"]].iterrows()
         ]
-        names = {key: name.capitalize() for key, name in _COMPARED.items() if key in people}
+        names = {
+            key: name.capitalize().replace("'s ", ":\n")
+            for key, name in _COMPARED.items()
+            if key in people
+        }
         for column in values["column"].unique()[:12]:
             chapter.blocks.append(
                 comparison_report.comparison_figure(

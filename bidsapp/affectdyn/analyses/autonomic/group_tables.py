@@ -20,7 +20,7 @@ def prediction_table(rows: pd.DataFrame, names: dict[str, str]) -> Table:
         cells.setdefault(what, {})[WORDS[measure].capitalize()] = _interval(row) + test
     caption = (
         "Means of r over participants, with 95% intervals. P-values are one-sided, and corrected "
-        "within a row."
+        "within a row. The best lag means something only where its curve stands above the null."
     )
     return Table("Prediction", caption, pd.DataFrame(cells).T.reset_index(names="Predictor"))
 

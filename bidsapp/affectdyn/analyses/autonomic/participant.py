@@ -107,7 +107,7 @@ class RunAnalysis:
             f"{cause}."
         )
         if not usable:
-            note += " It is no usable channel: noise, flat, clipped or missing."
+            note += " This leaves no usable channel for it."
         if not usable and name == HEART and measure.beats is not None:
             note += f' If it is a rate in bpm, set heart_rate = "{column}" under [autonomic].'
         logging.getLogger(__name__).warning(note)

@@ -193,7 +193,9 @@ class Patterns:
             )
             rows["mean"] = table.to_numpy()[:, shared].mean(axis=0)
             if not shared.all():
-                self.notes.append(f"{np.sum(~shared)} parcels that some run lacks are not tested.")
+                self.notes.append(
+                    f"The tests leave out {np.sum(~shared)} parcel(s) that someone lacks."
+                )
             try:
                 test = signflip.max_t_test(
                     table.to_numpy()[:, shared],

@@ -16,7 +16,7 @@ def beat_table(heart: Measure) -> pd.DataFrame:
     assert heart.beats is not None
     times = heart.beats.times + heart.recording.start_time
     table = pd.DataFrame({"onset": times.round(4)})
-    table["rate"] = pd.Series(60 / np.diff(times)).round(2)
+    table["rate"] = pd.Series(heart.beats.rates).round(2)
     table["accepted"] = np.append(heart.beats.accepted, False)[: len(times)].astype(int)
     return table
 
