@@ -82,7 +82,7 @@ def main():
     print(f"peak memory until then       {peak:7.0f} MB")
     print(f"one permutation with tuning  {tuned / 20:7.2f} s")
     print(f"largest prediction error     {max(errors):7.1e}")
-    recovery(rng)
+    recovery(np.random.default_rng(1))
 
 
 def recovery(rng, studies=100):

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.metrics import r2_score
 from sklearn.svm import SVR
 
 from affectdyn.models.svr import COSTS, MIXES, Balanced, Plain, Tuned, gram
@@ -62,10 +63,11 @@ def test_tuning_makes_the_choice_of_a_plain_grid_search():
         for fold in range(5):
             everyone = balanced_by_hand(blocks, inner_y, folds != fold, *choice)
             predicted[folds == fold] = everyone[folds == fold]
-        return np.corrcoef(predicted, inner_y)[0, 1]
+        return np.corrcoef(predicted, inner_y)[0, 1], r2_score(inner_y, predicted)
 
     fit = Tuned(units, seed=3).fit(kernels, y, train)
-    best = max(score((mix, cost)) for mix in MIXES for cost in COSTS)
+    scores = [score((mix, cost)) for mix in MIXES for cost in COSTS]
+    best = max((one for one in scores if one[0] >= max(scores)[0] - 0.02), key=lambda one: one[1])
     assert score((float(fit.mix), float(fit.cost))) == pytest.approx(best, abs=2e-3)
 
 

@@ -22,7 +22,7 @@ def test_published_maps_agree_with_nilearn(data_dir, tmp_path):
         return read_tsv(next(tmp_path.glob(f"sub-*/func/*_{ending}.tsv")))
 
     scores, conditions = written("desc-signatures_timeseries"), written("conditions")
-    kept = written("desc-censoring_timeseries")["censored"].to_numpy() == 0
+    kept = written("desc-signatures_censoring")["censored"].to_numpy() == 0
     func = data_dir / "wholebrain/derivatives/fmriprep/sub-forrest02/func"
     bold, mask = (nib.load(next(func.glob(f"*_{end}.nii.gz"))) for end in ("bold", "mask"))
     confounds = read_tsv(next(func.glob("*confounds*.tsv"))).filter(regex="^(trans|rot|csf$)")

@@ -109,7 +109,7 @@ def test_predictions_equal_scikit_learn_without_that_participant(done):
 
 def test_time_series_have_a_row_for_each_volume(done):
     scores = read_tsv(one(done.out, "sub-02/func/*film*_desc-signatures_timeseries.tsv"))
-    censored = read_tsv(one(done.out, "sub-02/func/*film*censoring_timeseries.tsv"))["censored"]
+    censored = read_tsv(one(done.out, "sub-02/func/*film*signatures_censoring.tsv"))["censored"]
     metrics = ("dot", "cosine", "correlation", "window")
     assert list(scores) == [f"simulated_{n}_{m}" for n in ("fear", "other") for m in metrics]
     assert scores["simulated_fear_dot"].isna().tolist() == (censored == 1).tolist()

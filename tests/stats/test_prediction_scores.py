@@ -16,6 +16,14 @@ def test_scores_equal_the_libraries():
     assert np.isnan(p.pearson(np.full(30, 0.1), Y))
 
 
+def test_counts_equal_repeated_samples():
+    rows = np.random.default_rng(1).integers(30, size=30)
+    found = p.resampled_scores(X, Y, np.bincount(rows, minlength=30)[None])
+    assert np.ravel(found) == pytest.approx(
+        [p.pearson(X[rows], Y[rows]), r2_score(Y[rows], X[rows])]
+    )
+
+
 def test_within_r_ignores_each_participants_level():
     people = np.repeat(list("abc"), 10)
     y = np.where(people == "c", 4.0, Y + 100 * (people == "b"))

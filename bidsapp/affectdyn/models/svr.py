@@ -13,13 +13,14 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from affectdyn.stats.prediction import pearson
+from affectdyn.stats.prediction import pearson, r_squared
 from affectdyn.stats.resampling import assign_folds
 
 EPSILON = 0.01
 MIXES = (0.5, 0.75, 0.25, 1.0, 0.0)  # A tie goes to the earlier one.
 COSTS = (0.1, 1.0, 10.0)
 INNER_FOLDS = 5
+NEAR_BEST_R = 0.02
 TOLERANCE = 1e-4
 TUNING_TOLERANCE = 1e-2
 FEATURES_AT_ONCE = 4096
@@ -112,6 +113,10 @@ class Balanced:
 class Tuned:
     """`Balanced`, with the mix and cost that predict best in folds of the training set.
 
+    Choices are ranked by r, and those within 0.02 of the best by R². By r alone, a model that
+    shrinks its predictions badly would often win by a hair. Its ratings would be too near the
+    mean, and folds that differ in that way lower the r of their pooled predictions.
+
     `units` has one label per sample, and samples that share a label stay in one fold.
     """
 
@@ -145,8 +150,11 @@ class Tuned:
                 duals, intercepts = problem.solve(scales, COSTS, TUNING_TOLERANCE)
                 to_test = _weighted_sum(scales, kernels[:, test]).T
                 predicted[index][..., test] = duals @ to_test + intercepts[..., None]
-        r = np.nan_to_num(pearson(predicted, outcomes), nan=-1.0).reshape(-1, len(outcomes))
-        best_mix, best_cost = np.divmod(r.round(6).argmax(axis=0), len(COSTS))
+        predicted = predicted.reshape(-1, *outcomes.shape)
+        r = np.nan_to_num(pearson(predicted, outcomes), nan=-1.0)
+        r2 = np.nan_to_num(r_squared(predicted, outcomes)).round(6)
+        best = np.where(r >= r.max(axis=0) - NEAR_BEST_R, r2, -np.inf).argmax(axis=0)
+        best_mix, best_cost = np.divmod(best, len(COSTS))
         return np.array(self.mixes)[best_mix], np.array(COSTS)[best_cost]
 
 

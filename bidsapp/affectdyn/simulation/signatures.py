@@ -144,7 +144,7 @@ def _felt_at(n_volumes: int) -> NDArray:
 
 
 def _add_atlas(study: SimulatedStudy) -> NDArray:
-    """Write an atlas of compact parcels, numbered from front to back; return each voxel's, from 0."""
+    """Write an atlas of compact parcels, from front to back; return each voxel's, from 0."""
     points = study.coordinates
     start = study.rng("atlas").choice(points, N_PARCELS, replace=False)
     centres, nearest = kmeans2(points, start, minit="matrix")

@@ -83,7 +83,7 @@ def best_cutoff(high: NDArray, low: NDArray) -> tuple[float, float]:
 
 
 def best_rule(first: NDArray, second: NDArray) -> tuple[int, float, float]:
-    """The sign that makes the first condition the higher, and `best_cutoff` of the signed scores."""
+    """The sign that makes the first condition higher, and `best_cutoff` of the signed scores."""
     rules = [(sign, *best_cutoff(sign * first, sign * second)) for sign in (1, -1)]
     return max(rules, key=lambda rule: (rule[2], rule[0] * np.mean(first - second)))
 

@@ -49,6 +49,22 @@ def r_squared(predicted: NDArray, observed: NDArray) -> NDArray:
     return 1 - np.sum((observed - predicted) ** 2, axis=-1) / total
 
 
+def resampled_scores(
+    predicted: NDArray, observed: NDArray, counts: NDArray
+) -> tuple[NDArray, NDArray]:
+    """r and R² in each resample, given how often each sample occurs: (resamples, samples)."""
+    shares = counts / counts.sum(axis=1, keepdims=True)
+
+    def centred(values: NDArray) -> tuple[NDArray, NDArray]:
+        deviations = values - (shares @ values)[:, None]
+        variances = np.sum(shares * deviations**2, axis=1)
+        return deviations, np.where(variances > 1e-20 * np.mean(values**2), variances, np.nan)
+
+    (x, x_variance), (y, y_variance) = centred(predicted), centred(observed)
+    r = np.sum(shares * x * y, axis=1) / np.sqrt(x_variance * y_variance)
+    return r, 1 - shares @ (observed - predicted) ** 2 / y_variance
+
+
 def within_r(predicted: NDArray, observed: NDArray, participants: ArrayLike) -> NDArray:
     """Each participant's r, (..., participants) in order of their labels.
 

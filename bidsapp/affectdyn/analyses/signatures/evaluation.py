@@ -1,4 +1,4 @@
-"""How well signatures predict ratings: in folds, in held-out participants, and against each other."""
+"""How well signatures predict ratings: in folds, in held-out people, and against each other."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,9 +14,9 @@ from affectdyn.models import svr_validation as validation
 from affectdyn.models.svr import MIXES, Fit, Plain, Recipe, Tuned
 from affectdyn.models.svr_validation import Accuracy, Outcomes
 from affectdyn.progress import progress
-from affectdyn.stats.prediction import corrected_resampled_t, pearson, r_squared, within_r
+from affectdyn.stats.prediction import corrected_resampled_t, resampled_scores, within_r
 from affectdyn.stats.pvalues import holm, resampled_p
-from affectdyn.stats.resampling import bootstrap_samples, mean_estimate, percentile_interval
+from affectdyn.stats.resampling import mean_estimate, percentile_interval, unit_codes
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -116,11 +116,10 @@ def fixed_rows(
     each = within_r(predicted, outcomes.values, outcomes.participants)
     intervals = [(np.nan, np.nan)] * 3
     if outcomes.n_units >= MIN_UNITS:
-        draws = [
-            [score(predicted[rows], outcomes.values[rows]) for score in (pearson, r_squared)]
-            for rows in bootstrap_samples(outcomes.units, INTERVAL_RESAMPLES, rng)
-        ]
-        intervals[:2] = map(percentile_interval, np.transpose(draws))
+        n = outcomes.n_units
+        counts = rng.multinomial(n, np.full(n, 1 / n), INTERVAL_RESAMPLES)
+        draws = resampled_scores(predicted, outcomes.values, counts[:, unit_codes(outcomes.units)])
+        intervals[:2] = map(percentile_interval, draws)
     if np.isfinite(each).any():
         intervals[2] = mean_estimate(each, outcomes.participant_units)[1:3]
     return _rows(stage, term, outcomes, outcomes.accuracy(predicted), intervals, test)

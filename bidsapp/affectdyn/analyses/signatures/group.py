@@ -1,4 +1,4 @@
-"""The group level: train in each task that has rated trials, then track and compare in every task."""
+"""The group level: train in each task with rated trials, then track and compare in all tasks."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence

@@ -44,9 +44,8 @@ def participant_chapter(cohort: Cohort) -> Chapter:
     coverage = pd.DataFrame([run.record.details["coverage"] for run in runs])
     if coverage.size:
         chapter.findings.append(
-            f"{plural(len(runs), 'run')} scored with {listing(coverage.columns)}, covering at "
-            "least "
-            f"{coverage.min(axis=None):.0%} of each one's weight."
+            f"{plural(len(runs), 'run')} scored with {listing(coverage.columns)}. The lowest "
+            f"coverage of a signature's weight is {coverage.min(axis=None):.0%}."
         )
     for run in runs:
         details, source = run.record.details, run.record.source
@@ -78,7 +77,7 @@ def _describe_ratings(runs: list[RunData], options: SignatureOptions, chapter: C
     ratings = to_be_rated(pd.concat(run.trials for run in runs), options)["rating"].astype(float)
     if ratings.notna().any():
         chapter.findings.append(
-            f"{plural(ratings.count(), 'trial')} with a {options.rating} from {ratings.min():g} to "
+            f"{plural(ratings.count(), 'trial')} with {options.rating!r} from {ratings.min():g} to "
             f"{ratings.max():g} will be pooled at the group level."
         )
     if missing := int(ratings.isna().sum()):
@@ -96,7 +95,7 @@ def _courses(run: RunData, table: pd.DataFrame, options: SignatureOptions) -> Fi
     rating = None if run.rating is None else run.rating["rating"].to_numpy(float)
     height = 0.5 + 1.1 * len(names)
     figure, rows = canvas(height, len(names), sharex=True, squeeze=False)
-    figure.set_layout_engine("none")  # Fitting the layout would double the time of the report.
+    figure.set_layout_engine(None)  # Fitting the layout would double the time of the report.
     figure.subplots_adjust(0.1, 0.5 / height, 0.93, 1 - 0.25 / height, hspace=0.35)
     for name, (axes,) in zip(names, rows, strict=True):
         if name in details["maps"]:

@@ -208,5 +208,6 @@ def _require_some_rating(tables: Sequence[Table], options: SignatureOptions) -> 
         raise faults[0]
     raise InputError(
         f"[signatures] rating: every selected event's {options.rating!r} is missing, as in "
-        f'{tables[0].path}. Check `trials`; if a rating is on the row after its trial, set rating_row = "next".'
+        f"{tables[0].path}. Check `trials`; if a rating is on the row after its trial, "
+        'set rating_row = "next".'
     )
