@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from affectdyn.errors import InputError
 from affectdyn.inputs.events import read_events
 from affectdyn.inputs.phenotype import Phenotype
+from affectdyn.inputs.tables import matching
 from affectdyn.outputs.tables import encode_table, load_table
 from affectdyn.settings import GroupSettings
 
@@ -125,6 +126,12 @@ def test_real_session_scores_follow_the_sessions_analysed(data_dir):
     phenotype = Phenotype(data_dir / "phenotype/ds001168", ["01"], GroupSettings())
     assert phenotype.column("panas_cheerful", {"01": {"1"}})["01"] == 6
     assert phenotype.column("panas_cheerful", {"01": {"1", "2"}})["01"] == 5
+
+
+def test_patterns_keep_their_ranges():
+    names = ["Item 1", "item-5", "item_9", "item_total", "age [years]"]
+    assert matching("ITEM_[1-5]", names) == names[:2]
+    assert matching("age [years]", names) == names[-1:]
 
 
 def test_events_are_sorted_and_keep_their_lines(tmp_path):

@@ -1,14 +1,13 @@
 """A run's confounds: fMRIPrep's table, or XCP-D's motion table."""
 
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from affectdyn.errors import InputError, listing
-from affectdyn.inputs.tables import folded, read_table
+from affectdyn.inputs.tables import folded, matching, read_table
 from affectdyn.inputs.text import read_json
 
 _USUAL = ("framewise_displacement", "trans_x", "global_signal", "white_matter", "csf")
@@ -44,7 +43,7 @@ class Confounds:
         return len(self._table or ())
 
     def matching(self, pattern: str) -> list[str]:
-        return [name for name in self._headers if fnmatchcase(name, folded(pattern))]
+        return matching(pattern, self._headers)
 
     def column(self, name: str) -> NDArray:
         assert self._table is not None

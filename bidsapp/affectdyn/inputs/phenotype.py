@@ -3,14 +3,13 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 import pandas as pd
 
 from affectdyn.errors import InputError, listing, suggestion
 from affectdyn.inputs.index import subjects_in
-from affectdyn.inputs.tables import Table, as_numbers, folded, one_spelling, read_table
+from affectdyn.inputs.tables import Table, as_numbers, folded, matching, one_spelling, read_table
 from affectdyn.settings import GroupSettings
 
 PARTICIPANT = ("participant_id", "subject_id", "participant", "subject")
@@ -97,7 +96,7 @@ class Phenotype:
 
     def matching(self, pattern: str) -> list[str]:
         """The columns that a name or a pattern such as `anx_*` stands for."""
-        return [name for name in self.names() if fnmatchcase(folded(name), folded(pattern))]
+        return matching(pattern, self.names())
 
     def column(self, name: str, sessions: Sessions, *, as_text: bool = False) -> pd.Series:
         """One value a participant: floats for a column of numbers, else text. NaN where missing.

@@ -6,6 +6,8 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Self
@@ -27,9 +29,21 @@ def _plain(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+@lru_cache(maxsize=2 * MAX_COLUMNS)
 def folded(name: str) -> str:
     """A header or level without its letter case, and with spaces and hyphens as underscores."""
     return re.sub(r"[\s_-]+", "_", _plain(name))
+
+
+def matching(pattern: str, names: Iterable[str]) -> list[str]:
+    """The headers that a name, or a pattern such as `anx_*` or `item[1-5]`, stands for."""
+    pieces = re.split(r"(\[[^]]*\])", pattern)
+    plain = "".join(piece.casefold() if piece[:1] == "[" else folded(piece) for piece in pieces)
+    return [
+        name
+        for name in names
+        if fnmatchcase(folded(name), plain) or folded(name) == folded(pattern)
+    ]
 
 
 @dataclass(frozen=True)
