@@ -40,6 +40,17 @@ def test_levels_are_selected_whatever_their_spelling(tmp_path):
     np.testing.assert_array_equal(table["rating"], [2.5, np.nan, np.nan])
 
 
+def test_a_mistyped_level_and_a_missing_onset_are_noted(tmp_path):
+    text = "onset\tduration\ttrial_type\tfear\n0\t4\tclip.\t2\nn/a\t4\tclip\t3\n9\t1\trate\tn/a\n"
+    (path := tmp_path / "events.tsv").write_text(text)
+    assert trials.passed_over(
+        read_events(path), SignatureOptions(rating="fear", trials="clip")
+    ) == [
+        "1 event(s) have no onset, and are not used.",
+        "Rated events with trial_type = clip. are not among the trials.",
+    ]
+
+
 def test_a_trial_never_takes_the_next_trials_rating(tmp_path):
     text = "onset\tduration\ttrial_type\tkey\n0\t4\tclip\tn/a\n5\t4\tclip\t7\n9\t1\trate\t3\n"
     table = read(tmp_path, text, rating="key", trials="clip", rating_row="next")

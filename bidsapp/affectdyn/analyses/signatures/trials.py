@@ -124,6 +124,26 @@ def read_trials(
     ).reset_index(drop=True)
 
 
+def passed_over(events: Table, options: SignatureOptions) -> list[str]:
+    """Notes on events that a slip in the file could keep out of the analysis unnoticed."""
+    notes = []
+    if untimed := int(events.numbers("onset").isna().sum()):
+        notes.append(f"{untimed} event(s) have no onset, and are not used.")
+    if options.rating and events.find(options.rating) and options.rating_row == "same":
+        rows = events.text(options.rating).notna() & ~has_levels(events, options.trials)
+        kinds = [
+            f"{column} = {level}"
+            for column, levels in options.trials.items()
+            if events.find(column)
+            for level in events.levels(column)[rows & ~has_levels(events, {column: levels})].fillna(
+                "n/a"
+            )
+        ]
+        if kinds:
+            notes.append(f"Rated events with {listing(sorted(kinds))} are not among the trials.")
+    return notes
+
+
 def to_be_rated(trials: pd.DataFrame, options: SignatureOptions) -> pd.DataFrame:
     """The selected trials. Where the user selects none, those of a type that is ever rated."""
     selected = trials[trials["selected"] == 1]
