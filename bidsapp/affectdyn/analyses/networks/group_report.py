@@ -155,6 +155,11 @@ class GroupChapter:
                     f"{number(fits[measure][1:].median())}{unit}; "
                     f"{p_phrase(row['p_corrected'], 'corrected p')})."
                 )
+        if (row := self._row("dwell_time")) is not None and row["p_corrected"] > ALPHA:
+            chapter.findings.append(
+                "The test of dwell time is weak, and true states often fail it. That it failed "
+                "does not show that there are none."
+            )
         if 0 < (n := len(fits) - 1) < 1 / ALPHA - 1:
             chapter.omissions.append(f"With {plural(n, 'surrogate')}, no p can reach {ALPHA}.")
         if (row := self._row("gradient_distance_permuted")) is not None:
