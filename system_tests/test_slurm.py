@@ -4,6 +4,7 @@ Needs root, and Debian's slurmctld, slurmd, slurm-client, munge and iproute2.
 """
 
 import os
+import shlex
 import socket
 import subprocess
 import time
@@ -115,14 +116,8 @@ def test_job_array_then_group(folder, cluster, study):
 
 
 def test_defaults_follow_the_jobs_limits(folder, cluster, study):
-    run(
-        *cluster,
-        "srun",
-        "--cpus-per-task=1",
-        "--mem=1500",
-        "affectdyn",
-        *study.command(out=folder / "limits"),
-    )
+    job = shlex.join(map(str, ["affectdyn", *study.command(out=folder / "limits")]))
+    run(*cluster, "sbatch", "--wait", "--cpus-per-task=1", "--mem=1500", "--wrap", job, cwd=folder)
     used = tomllib.loads(next(folder.glob("limits/logs/*/settings.toml")).read_text())
     assert (used["nprocs"], used["mem_mb"]) == (1, 1500)
 

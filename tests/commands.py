@@ -28,7 +28,7 @@ def affectdyn(*words, expect=0):
         status = main(words if "--nprocs" in words else [*words, "--nprocs", "1"])
     crashes = [file.read_text() for file in Path(words[1]).glob("logs/*/crash.txt")]
     assert status == expect, "\n".join([seen.getvalue(), *crashes])
-    assert "Traceback" not in seen.getvalue()
+    assert "Traceback" not in seen.getvalue() and "with -v for the" not in seen.getvalue()
     return Ran(status, seen.getvalue())
 
 

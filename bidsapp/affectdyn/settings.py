@@ -15,6 +15,7 @@ from pydantic import (
     Field,
     SerializationInfo,
     SerializeAsAny,
+    ValidationError,
     ValidationInfo,
     field_validator,
     model_serializer,
@@ -22,13 +23,14 @@ from pydantic import (
 )
 
 from affectdyn import limits
-from affectdyn.errors import InputError
+from affectdyn.errors import InputError, listing
 
 T = TypeVar("T")
 S = TypeVar("S", bound="Section")
 
 CENSORING = ("fd_thresh", "dvars_thresh", "dummy_scans", "min_time")
 DENOISING = ("denoise", "confounds")
+_NEVER_RECORDED = {"bids_dir", "output_dir", "work_dir", "resources", "use_plugin", "sections"}
 
 
 def _as_tuple(value: Any) -> Any:
@@ -213,11 +215,17 @@ class Settings(Section):
         InputError
             If the user has asked for another value of one of them.
         """
-        tables = {name: keys for name, keys in recorded.items() if name in self.sections}
+        tables = {
+            name: keys
+            for name, keys in recorded.items()
+            if name in self.sections and isinstance(keys, dict)
+        }
         sections = self.sections | {
             name: _adopt(self.sections[name], keys, origin, f"[{name}] ")
             for name, keys in tables.items()
         }
+        if recorded.keys() & _NEVER_RECORDED:
+            raise InputError(f"The settings that {origin} used are damaged: they name folders.")
         general = {key: value for key, value in recorded.items() if key not in tables}
         return _adopt(self, general, origin, "").model_copy(update={"sections": sections})
 
@@ -232,7 +240,13 @@ def _adopt(section: S, recorded: Mapping[str, Any], origin: str, table: str) -> 
     if clashes:
         raise InputError(f"You asked for {'; '.join(clashes)}. Leave the setting out to match.")
     asked = {key: getattr(section, key) for key in section.model_fields_set}
-    return type(section).model_validate({**recorded, **asked})
+    try:
+        return type(section).model_validate({**recorded, **asked})
+    except ValidationError as error:
+        keys = listing(".".join(map(str, fault["loc"])) or "values" for fault in error.errors())
+        raise InputError(
+            f"The settings that {origin} used are damaged: see {table}{keys}."
+        ) from None
 
 
 def by_content(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """The `affectdyn` command."""
 
 import sys
+import traceback
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,6 +29,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return console.refuse(Refusal(str(error)))
     except Refusal as refusal:
         return console.refuse(refusal)
+    except Exception as error:
+        if options.get("verbose"):
+            raise
+        cause = "".join(traceback.format_exception_only(error)).strip()
+        print(
+            f"affectdyn: error: {cause}\nRun it again with -v for the traceback.", file=sys.stderr
+        )
+        return 1
     except KeyboardInterrupt:
         print("\nStopped. The same command will go on from here.", file=sys.stderr)
         return 130

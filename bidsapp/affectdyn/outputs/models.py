@@ -31,7 +31,7 @@ class Card(BaseModel):
     affectdyn_version: str = __version__
     analysis: str
     task: str
-    repetition_time: float | None = Field(gt=0)
+    repetition_time: float | None = Field(gt=0, le=30)
     n_participants: int
     settings: dict[str, Any]
     """Features, atlas and denoising. Applying the model takes them over, or refuses."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from affectdyn import analyses
 from affectdyn.errors import InputError, Problems, Refusal, listing
 from affectdyn.extraction.scan import BASE_MB, MAX_SERIES_BYTES
+from affectdyn.extraction.strategies import CUSTOM, PAPER, STRATEGIES
 from affectdyn.inputs.discovery import discover
 from affectdyn.inputs.images import open_image
 from affectdyn.inputs.index import find_derivatives
@@ -66,6 +67,8 @@ def assign(settings: Settings) -> tuple[list[Run], list[Assignment]]:
         with problems.gather():
             for model in own:
                 adopted = adopted.adopt(model.card.settings, f"the model in {model.folder}")
+                if adopted.denoise not in (*STRATEGIES, PAPER, CUSTOM):
+                    raise InputError(f"The model in {model.folder} names an unknown --denoise.")
         assignments.append(Assignment(name, adopted, own))
     problems.refuse_if_any()
     return runs, assignments

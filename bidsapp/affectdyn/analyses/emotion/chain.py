@@ -92,6 +92,11 @@ class Chain:
                 f"{model.folder} does not hold a chain over {', '.join(options.states)}. Save it "
                 "again."
             )
+        listed = (model.card.details.get(key) for key in ("nulls", "training_runs"))
+        if not all(isinstance(one, list) for one in listed):
+            raise InputError(
+                f"The details of the model in {model.folder} are damaged. Save it again."
+            )
         departures = table["transitions"].to_numpy(float)
         log_matrix = markov.log_probabilities(table[options.states].to_numpy(float), departures)
         ratio = round(repetition_time, 3) / own
