@@ -1,14 +1,12 @@
 """The analyses. Each is a folder whose `analysis` module holds an `ANALYSIS`."""
 
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from affectdyn.analyses.base.interface import Analysis
 
 NAMES = ("emotion", "networks", "signatures", "autonomic", "conflict")
-NAMES = tuple(n for n in NAMES if (Path(__file__).parent / n / "analysis.py").is_file())  # type: ignore[assignment]
 PARCELS = "parcels"
 """Writes the series that --atlas asks for. It runs as the analyses do, but is not one to choose."""
 
