@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import optimize, stats
 
-from affectdyn.stats.permutation import MIN_RESIDUAL_DF, Untestable, _basis
+from affectdyn.stats.permutation import MIN_RESIDUAL_DF, Untestable, design_basis
 from affectdyn.stats.pvalues import resampled_p
 from affectdyn.stats.resampling import unit_codes
 
@@ -70,7 +70,7 @@ def mancova(
     z = np.empty((len(y), 0)) if covariates is None else np.asarray(covariates, dtype=float)
     codes = np.arange(len(y)) if units is None else unit_codes(units)
     n_units, n_outcomes = int(codes.max()) + 1, y.shape[1]
-    nuisance = _basis(z)
+    nuisance = design_basis(z)
     n_terms = nuisance.shape[1] + x.shape[1]
     needed = n_terms + n_outcomes - 1 + MIN_RESIDUAL_DF
     if n_units < needed:
@@ -78,10 +78,10 @@ def mancova(
             f"a model of {n_terms} terms and {n_outcomes} outcomes needs {needed} unrelated "
             f"participants, and there are {n_units}"
         )
-    design = _basis(np.column_stack([z, x]))
+    design = design_basis(np.column_stack([z, x]))
     if design.shape[1] < n_terms:
         raise Untestable("a predictor is constant, or is determined by the others and covariates")
-    if _basis(np.column_stack([z, x, y])).shape[1] < n_terms + n_outcomes:
+    if design_basis(np.column_stack([z, x, y])).shape[1] < n_terms + n_outcomes:
         raise Untestable("an outcome is constant, or is determined by the rest of the model")
 
     # Each row of `to_slopes` is the part of one predictor that the rest of the design lacks.

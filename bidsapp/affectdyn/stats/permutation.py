@@ -64,14 +64,14 @@ def freedman_lane(
     codes = np.arange(len(y)) if units is None else unit_codes(units)
     n_units, n_tested = int(codes.max()) + 1, x.shape[1]
 
-    nuisance = _basis(z.reshape(len(y), -1))
+    nuisance = design_basis(z.reshape(len(y), -1))
     n_terms = nuisance.shape[1] + n_tested
     if n_units - n_terms < MIN_RESIDUAL_DF:
         raise Untestable(
             f"a model of {n_terms} terms needs {n_terms + MIN_RESIDUAL_DF} unrelated participants, "
             f"and there are {n_units}"
         )
-    if _basis(np.column_stack([nuisance[:, 1:], x])).shape[1] < n_terms:
+    if design_basis(np.column_stack([nuisance[:, 1:], x])).shape[1] < n_terms:
         raise Untestable("the compared column is constant, or is determined by the covariates")
     residuals = y - nuisance @ (nuisance.T @ y)
     if np.linalg.norm(residuals) <= 1e-10 * np.linalg.norm(y):
@@ -95,7 +95,7 @@ def freedman_lane(
     return AdjustedTest(estimate, estimate - half, estimate + half, float(statistic), p)
 
 
-def _basis(columns: NDArray) -> NDArray:
+def design_basis(columns: NDArray) -> NDArray:
     """An orthonormal basis of the intercept (first) and the columns, whatever their units."""
     varying = columns[:, np.ptp(columns, axis=0) > 1e-12 * np.abs(columns).max(axis=0)]
     centred = varying - varying.mean(axis=0)
