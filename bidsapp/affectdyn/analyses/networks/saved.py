@@ -63,8 +63,8 @@ class AppliedModel:
     def load(cls, saved: SavedModel, repetition_time: float) -> Self:
         """Raises `InputError` where no chain at that repetition time is near enough."""
         model = StateModel(*(saved.array(name) for name in _ARRAYS))
-        networks, own = saved.card.details.get("networks"), saved.card.repetition_time
-        if not (own and isinstance(networks, list) and _is_sound(model, len(networks))):
+        networks, own = saved.card.details.get("networks", []), saved.card.repetition_time
+        if not (own and round(own, 3) and _are_names(networks) and _is_sound(model, len(networks))):
             raise InputError(f"{saved.folder} is not a sound model of states. Save it again.")
         ratio = round(repetition_time, 3) / own
         if ratio != 1:
@@ -76,7 +76,7 @@ class AppliedModel:
                     f"{moved:.3f}, and the limit is {MAX_MENDING}. Fit a model at this TR."
                 )
             model = replace(model, transitions=transitions)
-        return cls(saved, model, list(map(str, networks)), ratio != 1)
+        return cls(saved, model, networks, ratio != 1)
 
     @property
     def about(self) -> dict[str, Any]:
@@ -92,6 +92,12 @@ class AppliedModel:
                 f"gives other networks{f' (it has no {listing(unknown, 3)})' if unknown else ''}. "
                 "Give input of the kind and atlas that the model was fitted to, or fit a new one."
             )
+
+
+def _are_names(networks: object) -> bool:
+    if not isinstance(networks, list) or not all(isinstance(name, str) for name in networks):
+        return False
+    return len(set(networks)) == len(networks)
 
 
 def _is_sound(model: StateModel, n_networks: int) -> bool:
