@@ -4,16 +4,18 @@ The HMMs are small (8 participants, 7 networks, 3 states, one restart of at most
 because each study refits one to 19 surrogates.
 """
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
-from affectdyn.analyses.networks.nulls import SurrogateTests, permutation_test
+from affectdyn.analyses.networks.nulls import fits_table, permutation_test, surrogate_p
 from affectdyn.analyses.networks.options import BAND, MAX_STATES
 from affectdyn.analyses.networks.questionnaires import dwell_mancova
 from affectdyn.extraction.denoising import Denoiser
 from affectdyn.extraction.strategies import MOTION12
 from affectdyn.models.hmm import Stretches
-from affectdyn.models.hmm_nulls import Outcome, surrogate_refits
+from affectdyn.models.hmm_nulls import Outcome, flipped_refits, surrogate_refits
 from affectdyn.models.hmm_variational import FitOptions, fit_restarts
 from affectdyn.models.markov import sample_chain
 from affectdyn.models.states import Visits, standardise
@@ -49,20 +51,25 @@ def _motion(rng):
     return confounds, (confounds["framewise_displacement"] <= 0.5).to_numpy()
 
 
-def _tests(runs, axes, rng):
+def _distance_tests(runs, axes, rng):
     runs = [standardise(run) for run in runs]
     gradients = MapSpace(np.arange(NETWORKS) + 1, axes[:3], NETWORKS)
     (best,) = fit_restarts(Stretches(runs), FITTING, rng)
     outcomes = [Outcome.of(best, runs), *surrogate_refits(runs, FITTING, 19, rng)]
-    found = SurrogateTests.of(outcomes, gradients, TR)
     return {
-        **found.tests["p"],
-        "dwell_time (any state, corrected)": found.states["p_dwell_corrected"].min(),
+        "gradient_distance": surrogate_p(fits_table(outcomes, gradients, TR)["gradient_distance"]),
         "gradient_distance_permuted": permutation_test(best.model.means, gradients, 199, rng)[0],
     }
 
 
-def parcel_series(rng, planted):
+def _gain_test(runs, _, rng):
+    runs = [standardise(run) for run in runs]
+    (best,) = fit_restarts(Stretches(runs), FITTING, rng)
+    outcomes = [Outcome.of(best, runs), *flipped_refits(runs, range(len(runs)), FITTING, 19, rng)]
+    return {"state_gain": surrogate_p(fits_table(outcomes, None, TR)["gain"])}
+
+
+def parcel_series(rng, planted, tests=_distance_tests):
     """Planted: brief states on the gradients, beneath slower noise off them."""
     axes, runs = _axes(rng), []
     for _ in range(PEOPLE):
@@ -71,10 +78,10 @@ def parcel_series(rng, planted):
             states = 3 * TRIANGLE[sample_chain(sticky_chain(3, 4), VOLUMES, rng)] @ axes[:2]
             run = states + run / 3 + stationary_run(axes[3:], VOLUMES, rng, memory=0.9)
         runs.append(np.where(_motion(rng)[1][:, None], run, np.nan))
-    return _tests(runs, axes, rng)
+    return tests(runs, axes, rng)
 
 
-def denoised_series(rng, planted):
+def denoised_series(rng, planted, tests=_distance_tests):
     """Planted: a cycle of states."""
     axes, runs = _axes(rng), []
     cycle = 0.8 * np.eye(3) + 0.2 * np.roll(np.eye(3), 1, axis=1)
@@ -87,7 +94,7 @@ def denoised_series(rng, planted):
         run[kept] += motion[:, :3] @ rng.normal(0, 5, (3, NETWORKS))
         run[kept], run[~kept] = Denoiser(kept, TR, BAND, motion).clean(run[kept]), np.nan
         runs.append(run)
-    return _tests(runs, axes, rng)
+    return tests(runs, axes, rng)
 
 
 def _questionnaire(rng, planted, family_size):
@@ -118,6 +125,12 @@ _SHUFFLED, _UNCORRECTED = ("gradient_distance_permuted",), ("mancova (any state,
 SCENARIOS = [
     Scenario("Stationary correlated series with gaps", parcel_series, _SHUFFLED, 200),
     Scenario("The same with drift and motion, denoised", denoised_series, _SHUFFLED, 200),
+    Scenario(
+        "Gaussian series with drift and motion, denoised",
+        partial(denoised_series, tests=_gain_test),
+        repeats=200,
+    ),
+    Scenario("Gaussian series with gaps", partial(parcel_series, tests=_gain_test), repeats=200),
     Scenario(
         "Dwell times and skewed items, both following motion",
         lambda rng, planted: _questionnaire(rng, planted, 1),

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy import signal
 
+from affectdyn.extraction.denoising import Band, Denoiser
 from affectdyn.models.hmm import Stretches
-from affectdyn.models.hmm_nulls import Outcome, exceedance_p, ranked_dwell_p, surrogate_refits
+from affectdyn.models.hmm_nulls import Outcome, flipped_refits, ranked_dwell, surrogate_refits
 from affectdyn.models.hmm_stability import agreement, split_halves
 from affectdyn.models.hmm_variational import FitOptions, fit_restarts
 from affectdyn.models.markov import sample_chain
@@ -96,16 +97,29 @@ def test_permuted_states_share_one_shuffle(rng):
     assert len(np.unique(sets, axis=0)) > 10
 
 
-def test_the_corrected_p_holds_its_level_exactly(rng):
-    draws = rng.standard_normal((20, 3)) * [1, 100, 0.01]
-    smallest = [exceedance_p(draws[i], np.delete(draws, i, axis=0))[1].min() for i in range(20)]
-    np.testing.assert_allclose(np.sort(smallest), np.arange(1, 21) / 20)
-
-
 def test_dwell_times_are_compared_by_rank():
-    median, p, _ = ranked_dwell_p(np.array([2, np.nan, 9]), np.array([[1, 3, 5], [5, np.nan, 3]]))
+    median = ranked_dwell(np.array([2, np.nan, 9]), np.array([[1, 3, 5], [5, np.nan, 3]]))
     np.testing.assert_allclose(median, [3, 0.5, 5])
-    np.testing.assert_allclose(p, [1, np.nan, 1 / 3])
+
+
+def test_denoising_commutes_with_a_sign_flip(rng):
+    """The test by sign flips is exact only for as long as this holds."""
+    kept = rng.random(160) > 0.2
+    run = stationary_run(np.eye(3), 160, rng)[kept]
+    denoiser = Denoiser(kept, 2.0, Band(0.01, 0.1, 1), rng.standard_normal((len(run), 12)))
+    plain, flipped = (standardise(denoiser.clean(sign * run)) for sign in (1, -1))
+    np.testing.assert_allclose(flipped, -plain, atol=1e-12)
+
+
+def test_planted_states_fit_better_than_after_sign_flips(rng):
+    model, options = planted_model(3, 5, rng, separation=1.0), FitOptions(3, restarts=1)
+    runs = [standardise(sample_run(model, 150, rng)[0]) for _ in range(16)]
+    observed = Outcome.of(fit_restarts(Stretches(runs), options, rng)[0], runs)
+    null = flipped_refits(runs, range(16), options, 19, rng)
+    assert observed.gain > max(one.gain for one in null)
+    # The runs of one unit keep one sign, so with a single unit nothing is lost.
+    together = flipped_refits(runs, ["family"] * 16, options, 3, rng)
+    assert [one.gain for one in together] == pytest.approx([observed.gain] * 3, abs=1e-3)
 
 
 def against_surrogates(runs, n_states, rng):

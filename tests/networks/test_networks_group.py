@@ -9,7 +9,10 @@ import pandas as pd
 import pytest
 from parcel_study import NETWORKS, ParcelStudy, write_tsv
 
+from affectdyn.analyses.networks.saved import AppliedModel
+from affectdyn.errors import InputError
 from affectdyn.models.states import Visits, match_states
+from affectdyn.outputs.models import load_model
 from commands import contents, read_tsv, results, validator_errors
 
 
@@ -101,6 +104,17 @@ def test_gradient_distance_follows_from_the_written_maps(fitted):
     np.testing.assert_allclose(references["r"], r.ravel(), atol=1e-5)
 
 
+def test_states_are_tested_by_sign_flips_and_dwell_time_not_at_all(fitted):
+    rows = results(fitted.out, "networks")
+    gains = fitted.table("sign_flips").query("n_states == 3")["gain"].to_numpy()
+    assert gains[0] > gains[1:].max()
+    assert list(rows.loc[("state_gain", "3"), ["estimate", "p"]]) == pytest.approx(
+        [gains[0], 1 / 3]
+    )
+    assert np.isnan(rows.at[("dwell_time", "3"), "p"])
+    assert "Dwell time is not tested" in (fitted.out / "group.html").read_text()
+
+
 def test_wilks_lambda_follows_from_the_written_tables(fitted):
     dwell = fitted.table("participant_states").query("n_states == 3")
     dwell = dwell.pivot(index="participant_id", columns="state", values="dwell_time")
@@ -145,6 +159,7 @@ def test_more_cores_change_nothing(tmp_path):
     assert contents(first.group) == contents(second.group)
     assert "since the atlas has no image" in first.notes
     assert "4 unrelated participants" in first.notes
+    assert "sign flips needs 6 unrelated participants" in first.notes
     assert "gradient_distance" not in results(first.out, "networks").index
 
 
@@ -186,6 +201,24 @@ def test_a_model_that_does_not_suit_is_refused(fitted, tmp_path):
     card["details"]["networks"].pop()
     (unsound / "model.json").write_text(json.dumps(card))
     assert "not a sound model" in study.run("participant", "--model", unsound, expect=2).text
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"details": {}},
+        {"details": {"networks": ["Vis"] * 6}},
+        {"details": {"networks": [["Vis"], *NETWORKS[1:]]}},
+        {"repetition_time": None},
+        {"repetition_time": 1e-320},
+    ],
+)
+def test_a_damaged_card_is_refused(fitted, tmp_path, damage):
+    model = shutil.copytree(fitted.group / "model", tmp_path / "model")
+    card = json.loads((model / "model.json").read_text())
+    (model / "model.json").write_text(json.dumps(card | damage))
+    with pytest.raises(InputError, match="again"):
+        AppliedModel.load(load_model(model), 2.0)
 
 
 def test_lacking_networks_the_cap_and_too_little_data_are_stated(tmp_path):

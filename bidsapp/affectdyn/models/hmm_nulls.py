@@ -1,20 +1,24 @@
-"""Refits of the hidden Markov model to stationary surrogates.
+"""Refits of the hidden Markov model to surrogates that have no states.
 
-An HMM finds "states" in any correlated signal. The surrogates keep each run's spectra, covariances
-and gaps and have no states, so they show what that alone produces. They are fitted exactly as the
-data were, with as many restarts, which makes the data one more draw under the null hypothesis.
+An HMM finds "states" in any correlated signal, and surrogates show what that alone produces. They
+are fitted exactly as the data were, with as many restarts.
+
+Shared-phase surrogates keep each run's autocorrelation only nearly, because the autoregression
+that bridges the gaps and the ends cannot follow a band-pass. That is too coarse to test a dwell
+time or a likelihood by. Sign flips are exact, since a Gaussian run is as likely as its negative
+whatever gaps, filters and regressions it has been through.
 """
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from affectdyn.models.hmm import Stretches
 from affectdyn.models.hmm_variational import Fit, FitOptions, fit_restarts
 from affectdyn.models.states import Visits, standardise
-from affectdyn.stats.pvalues import resampled_p
+from affectdyn.stats.resampling import unit_codes
 from affectdyn.stats.surrogates import Surrogates
 
 _VALUES_AT_ONCE = 32_000_000
@@ -52,36 +56,25 @@ def surrogate_refits(
         del drawn
 
 
-def exceedance_p(observed: NDArray, null: NDArray) -> tuple[NDArray, NDArray]:
-    """One-sided p-values of several statistics, and the same corrected by their maximum.
+def flipped_refits(
+    runs: Sequence[NDArray], units: ArrayLike, options: FitOptions, n: int, rng: np.random.Generator
+) -> Iterator[Outcome]:
+    """Fit `n` copies of standardised runs, in which each unit's runs are negated at random.
 
-    Parameters
-    ----------
-    observed : (statistics,). NaN gives NaN and stays out of the family.
-    null : (surrogates, statistics). NaN counts as reaching the observed value.
+    States that the units share then fit worse, unless each has a mirror image among the others.
     """
-    tested = np.flatnonzero(~np.isnan(observed))
-    p, corrected = np.full((2, len(observed)), np.nan)
-    if tested.size:
-        # Scaling by data and surrogates together treats them alike, so the test stays exact.
-        pooled = np.vstack([observed, null])[:, tested]
-        spread = np.nanstd(pooled, axis=0)
-        z = (pooled - np.nanmean(pooled, axis=0)) / np.where(spread > 0, spread, 1)
-        p[tested] = [resampled_p(column[0], column[1:]) for column in z.T]
-        corrected[tested] = [resampled_p(value, z[1:].max(axis=1)) for value in z[0]]
-    return p, corrected
+    codes = unit_codes(units)
+    for _ in range(n):
+        signs = rng.choice([-1.0, 1.0], codes.max() + 1)[codes]
+        sample = [sign * run for sign, run in zip(signs, runs, strict=True)]
+        yield Outcome.of(fit_restarts(Stretches(sample), options, rng)[0], sample)
 
 
-def ranked_dwell_p(observed: NDArray, null: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-    """Test each state's dwell time against the surrogates' state of the same rank.
+def ranked_dwell(observed: NDArray, null: NDArray) -> NDArray:
+    """For each state, the median dwell time of the surrogates' state of the same rank.
 
     A surrogate's states are not the data's, so the longest is compared with the longest, and so
     on. A state without a dwell time ranks last.
-
-    Returns
-    -------
-    For each state, the surrogates' median, p, and p corrected over states.
     """
     rank = np.argsort(np.argsort(-np.nan_to_num(observed), kind="stable"))
-    ranked = -np.sort(-np.nan_to_num(null), axis=1)[:, rank]
-    return np.median(ranked, axis=0), *exceedance_p(observed, ranked)
+    return np.median(-np.sort(-np.nan_to_num(null), axis=1)[:, rank], axis=0)

@@ -21,6 +21,8 @@ _SHARED: Columns = {
     "network": "The network.",
     "questionnaire": "Its name in the settings.",
     "component": "The component, from 1.",
+    "surrogate": "0 for the data, then from 1.",
+    "gain": ("Fall in free energy from a single state, per volume.", "nats"),
     "converged": "False where the fit stopped at the iteration cap.",
     "time_course_r": "Correlation of matched states' probabilities over all kept volumes.",
     "pattern_r": "Correlation of matched states' means over the networks.",
@@ -46,8 +48,6 @@ _OWN: dict[str, tuple[str, Columns]] = {
             "stability": "Mean time-course correlation with its match in the other restarts.",
             "split_half_stability": "The same between models of two halves of the participants.",
             "surrogate_dwell_time": ("Median dwell time of surrogates' state of that rank.", "s"),
-            "p_dwell": "One-sided p of its dwell time against those.",
-            "p_dwell_corrected": "The same, corrected over states by the largest z.",
         },
     ),
     "means": ("Each state's mean activity.", {"mean": ("The mean.", "SD")}),
@@ -97,11 +97,11 @@ _OWN: dict[str, tuple[str, Columns]] = {
     ),
     "surrogates": (
         "The best fit to the data, and to each stationary surrogate.",
-        {
-            "surrogate": "0 for the data, then from 1.",
-            "dwell_time": ("Over all states together.", "s"),
-            "gain": ("Fall in free energy from a single state, per volume.", "nats"),
-        },
+        {"dwell_time": ("Over all states together.", "s")},
+    ),
+    "sign_flips": (
+        "The best fit to the data, and to each copy with participants' signs flipped at random.",
+        {},
     ),
     "null_states": (
         "The states of the first 300 sets under each null, in gradient space.",

@@ -36,8 +36,10 @@ def gradient_figure(states: pd.DataFrame, null: pd.DataFrame, published: bool) -
     return finish(figure, "States in gradient space", caption)
 
 
-def nulls_figure(states: pd.DataFrame, null: pd.DataFrame, fits: pd.DataFrame) -> Figure:
-    """`null` or `fits` may be empty."""
+def nulls_figure(
+    states: pd.DataFrame, null: pd.DataFrame, fits: pd.DataFrame, flips: pd.DataFrame
+) -> Figure | None:
+    """Any of the last three may be empty."""
     shown = []
     if len(null):
         sets = (
@@ -45,15 +47,16 @@ def nulls_figure(states: pd.DataFrame, null: pd.DataFrame, fits: pd.DataFrame) -
         )
         observed = weighted_distance(states[GRADIENTS].to_numpy())
         shown.append(("Gradient distance", "Shuffled networks", observed, weighted_distance(sets)))
-    labels = {
-        "gradient_distance": "Gradient distance",
-        "dwell_time": "Dwell time (s)",
-        "gain": "Gain (nats per volume)",
-    }
-    for measure, label in labels.items():
-        if len(fits) and fits[measure].notna().all():
-            values = fits[measure].to_numpy()
-            shown.append((label, "Surrogates", values[0], values[1:]))
+    for table, measure, label, title in (
+        (fits, "gradient_distance", "Gradient distance", "Surrogates"),
+        (fits, "dwell_time", "Dwell time (s)", "Surrogates"),
+        (flips, "gain", "Gain (nats per volume)", "Sign flips"),
+    ):
+        if len(table) and table[measure].notna().all():
+            values = table[measure].to_numpy()
+            shown.append((label, title, values[0], values[1:]))
+    if not shown:
+        return None
     figure, (panels,) = canvas(2.4, 1, len(shown), squeeze=False)
     for axes, (label, title, observed, values) in zip(panels, shown, strict=True):
         axes.hist(values, np.histogram_bin_edges(np.r_[values, observed], 24), color=GREY)
@@ -61,10 +64,11 @@ def nulls_figure(states: pd.DataFrame, null: pd.DataFrame, fits: pd.DataFrame) -
         axes.set(xlabel=label, title=title)
         axes.yaxis.get_major_locator().set_params(integer=True)
     panels[0].set_ylabel("Count")
-    caption = "The line is the data." + (
-        " The gain is how much better the states fit than a single state does. It has no test: "
-        "filtering and gaps alone can put the data a little above the surrogates."
-    ) * bool(len(fits))
+    caption = "The line is the data."
+    caption += " Dwell time has no test: it can differ from the surrogates' in noise alone." * bool(
+        len(fits)
+    )
+    caption += " The gain is how much better the states fit than a single one." * bool(len(flips))
     return finish(figure, "The data against the nulls", caption)
 
 

@@ -90,11 +90,10 @@ class GroupLevel:
 
     def _apply(self, applied: saved.AppliedModel) -> Solution:
         solution = Solution(self.cohort, self.sample, self.networks, applied.model)
-        Validation(solution, self.gradients, self.findings).headlines(None)
+        Validation(solution, self.gradients, self.findings).headlines()
         self.notes.append(
             "A saved model was applied, so none was fitted, and there are no restarts, split "
-            "halves "
-            "or surrogates. To fit one, run both levels without --model."
+            "halves or surrogates. To fit one, run both levels without --model."
         )
         return solution
 
@@ -114,8 +113,7 @@ class GroupLevel:
             self.notes.append(
                 f"No model of {n_states} states was fitted: over {len(self.networks)} networks it "
                 f"needs at least {each * n_states:,} kept volumes, and there are {len(data):,}. "
-                "Add "
-                "participants, lower [networks] states, or apply a saved model with --model."
+                "Add participants, lower [networks] states, or apply a saved model with --model."
             )
         return solutions
 
@@ -136,14 +134,15 @@ class GroupLevel:
         validation = Validation(solution, self.gradients, self.findings)
         validation.restarts(fits)
         validation.halves(fitting)
-        if not options.surrogates:
+        if options.surrogates:
+            validation.sign_flips(fits[0], fitting)
+            validation.headlines(validation.surrogates(fits[0], fitting))
+        else:
             self.notes.append(
                 "With [networks] surrogates = 0, the states were not tested against stationary "
                 "signals. An HMM finds states in any correlated signal."
             )
-        validation.headlines(
-            validation.surrogates(fits[0], fitting) if options.surrogates else None
-        )
+            validation.headlines()
         return solution
 
     def _write(self, solution: Solution, leads: bool) -> None:

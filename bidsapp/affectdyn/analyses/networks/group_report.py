@@ -45,6 +45,7 @@ class GroupChapter:
         self._overview()
         self._draw_states()
         self._stability()
+        self._sign_flips()
         self._nulls()
         add_questionnaires(self.chapter, self._files, about["n_states"], settings)
         add_comparisons(self.chapter, self._files, about["n_states"], settings)
@@ -74,7 +75,8 @@ class GroupChapter:
                 chapter.findings.append("This is approximate: the model is from another TR.")
         else:
             halves = self._row("split_half_stability") is not None
-            text = methods.fitting_methods(self._options, self._about["n_states"], halves)
+            flips = self._row("state_gain") is not None
+            text = methods.fitting_methods(self._options, self._about["n_states"], halves, flips)
             chapter.methods += f" {text}"
             if not self._table("restarts")["converged"].iloc[0]:
                 chapter.findings.append("The fit reached the iteration cap and did not converge.")
@@ -134,31 +136,39 @@ class GroupChapter:
         restarts, halves = self._table("restarts"), self._table("split_halves")
         self.chapter.blocks.append(evidence_figures.stability_figure(restarts, halves))
 
+    def _sign_flips(self) -> None:
+        if (row := self._row("state_gain")) is None:
+            return
+        verdict, caution = (
+            ("fitted better", "Skewed artefacts, such as motion, can also do that.")
+            if row["p"] <= ALPHA
+            else (
+                "did not clearly fit better",
+                "They may only be a way to cut up correlated noise, though true states in mirror "
+                "pairs also fail this test.",
+            )
+        )
+        self.chapter.findings.append(
+            f"The states {verdict} than they would in Gaussian signals with the same correlations "
+            f"(a gain of {number(row['estimate'], 4)} nats per volume, against a median of "
+            f"{number(self._table('sign_flips')['gain'][1:].median(), 4)} after sign flips; "
+            f"{p_phrase(row['p'])}). {caution}"
+        )
+
     def _nulls(self) -> None:
         chapter, fits, null = self.chapter, self._table("surrogates"), self._table("null_states")
-        for measure, claim, unit in (
-            ("dwell_time", ("did not clearly last longer", "lasted longer"), " s"),
-            (
-                "gradient_distance",
-                (
-                    "were not clearly farther out on the gradients",
-                    "were farther out on the gradients",
-                ),
-                "",
-            ),
-        ):
-            if (row := self._row(measure)) is not None and pd.notna(row["p"]):
-                verdict = claim[bool(row["p_corrected"] <= ALPHA)]
-                chapter.findings.append(
-                    f"The states {verdict} than those fitted to stationary signals with the same "
-                    f"correlations ({number(row['estimate'])}{unit} against a median of "
-                    f"{number(fits[measure][1:].median())}{unit}; "
-                    f"{p_phrase(row['p_corrected'], 'corrected p')})."
-                )
-        if (row := self._row("dwell_time")) is not None and row["p_corrected"] > ALPHA:
+        if len(fits):
             chapter.findings.append(
-                "The test of dwell time is weak, and true states often fail it. That it failed "
-                "does not show that there are none."
+                "States fitted to stationary surrogates had a median dwell time of "
+                f"{number(fits['dwell_time'][1:].median())} s. Dwell time is not tested against "
+                "that: true states can be briefer, and denoised noise can give longer ones."
+            )
+        if (row := self._row("gradient_distance")) is not None and pd.notna(row["p"]):
+            chapter.findings.append(
+                f"The states were {'not clearly ' * bool(row['p'] > ALPHA)}farther out on the "
+                "gradients than those fitted to stationary signals with the same correlations "
+                f"({number(row['estimate'])} against a median of "
+                f"{number(fits['gradient_distance'][1:].median())}; {p_phrase(row['p'])})."
             )
         if 0 < (n := len(fits) - 1) < 1 / ALPHA - 1:
             chapter.omissions.append(f"With {plural(n, 'surrogate')}, no p can reach {ALPHA}.")
@@ -170,10 +180,11 @@ class GroupChapter:
             )
             published = not self._options.gradients
             chapter.blocks.append(evidence_figures.gradient_figure(self._states, null, published))
-            chapter.methods += f" {methods.gradient_methods(self._settings)}"
+            chapter.methods += f" {methods.gradient_methods(self._settings, not fits.empty)}"
             chapter.references += [catalogue.citation("margulies2016")] * published
-        if len(null) or len(fits):
-            chapter.blocks.append(evidence_figures.nulls_figure(self._states, null, fits))
+        flips = self._table("sign_flips")
+        if figure := evidence_figures.nulls_figure(self._states, null, fits, flips):
+            chapter.blocks.append(figure)
 
     def _other_counts(self) -> None:
         counts, blocks = self._about["n_states"], self.chapter.blocks

@@ -37,7 +37,7 @@ def series_methods(
     return Chapter(methods=text, references=[PAPER, *about["citations"]])
 
 
-def fitting_methods(options: NetworksOptions, counts: list[int], halves: bool) -> str:
+def fitting_methods(options: NetworksOptions, counts: list[int], halves: bool, flips: bool) -> str:
     text = (
         "After Karapanagiotidis et al. (2019), we fitted a hidden Markov model with "
         f"{' and '.join(map(str, counts))} full-covariance Gaussian states by variational Bayes "
@@ -55,8 +55,12 @@ def fitting_methods(options: NetworksOptions, counts: list[int], halves: bool) -
     if options.surrogates:
         text += (
             f" The same fitting was repeated on {plural(options.surrogates, 'surrogate')} of the "
-            "sample, made by shared-phase randomisation of each run, for one-sided tests "
-            "corrected by the largest z."
+            "sample, made by shared-phase randomisation of each run."
+        )
+    if flips:
+        text += (
+            " The fall in free energy from a single state was tested, one-sided, against as many "
+            "refits in which each participant's or family's series were negated at random."
         )
     return text
 
@@ -78,14 +82,14 @@ DECODING = (
 )
 
 
-def gradient_methods(settings: Settings) -> str:
+def gradient_methods(settings: Settings, surrogates: bool) -> str:
     own = settings.options(NetworksOptions).gradients
     maps = ", ".join(file.path.name for file in own) or "three gradients (Margulies et al., 2016)"
     return (
         f"Each state's mean map was correlated with {maps}, ignoring their zeros. After Fisher's "
         "transform, each state's distance from the origin was weighted by its largest absolute "
         f"coordinate, and the sum was compared with {settings.group.permutations:,} permutations "
-        "of the networks."
+        "of the networks" + " and, one-sided, with the surrogates' sums" * surrogates + "."
     )
 
 
@@ -93,9 +97,9 @@ def mancova_methods(settings: Settings, covariates: str) -> str:
     scheme = "sign flips of families' residuals" if settings.group.family else "permutations"
     return (
         "Each questionnaire's items were reduced to the principal components with eigenvalues "
-        "above "
-        "1, with varimax rotation (Kaiser-normalised). Their scores were regressed on all dwell "
-        "times (standardised; those beyond 2.5 SD or undefined set to the mean), adjusting for "
+        "above 1, with varimax rotation (Kaiser-normalised). Their scores were regressed on "
+        "all dwell times (standardised; those beyond 2.5 SD or undefined set to the mean), "
+        "adjusting for "
         f"{covariates}. Wilks' Λ was tested by {settings.group.permutations:,} {scheme} (Freedman "
         "& Lane, 1983), corrected by the largest F over states."
     )

@@ -31,9 +31,8 @@ def checks_table(states: pd.DataFrame) -> Table:
     }
     shown = states[[name for name in names if name in states]].rename(columns=names)
     caption = "Motion is correlated with the state within runs, and between participants."
-    if "p_dwell" in states:
-        shown["Longer, corrected p"] = states["p_dwell_corrected"].map(p_text)
-        caption += " Each dwell time is tested against the surrogates' state of the same rank."
+    if "surrogate_dwell_time" in states:
+        caption += " The surrogates' dwell time is that of their state of the same rank."
     return Table("Checks of each state", caption, shown, folded=True)
 
 
@@ -121,5 +120,8 @@ def slopes_table(name: str, slopes: pd.DataFrame) -> Table:
             "Slope": [with_interval(row) for _, row in slopes.iterrows()],
         }
     )
-    caption = "SDs of the component per SD of dwell time. The intervals are not corrected."
+    caption = (
+        "SDs of the component per SD of dwell time. The intervals are not corrected, and take "
+        "participants to be unrelated."
+    )
     return Table(f"Slopes for {name}", caption, shown, folded=True)

@@ -1,6 +1,6 @@
 """How far a model can be trusted: restarts, split halves, and its place against the nulls."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,17 +8,19 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from affectdyn.analyses.networks.findings import Findings
-from affectdyn.analyses.networks.nulls import SurrogateTests, permutation_test
+from affectdyn.analyses.networks.nulls import fits_table, permutation_test, surrogate_p
 from affectdyn.analyses.networks.options import NetworksOptions
 from affectdyn.analyses.networks.solution import Solution, long_table
 from affectdyn.analyses.networks.space import GRADIENTS
-from affectdyn.models.hmm_nulls import Outcome, surrogate_refits
+from affectdyn.models.hmm_nulls import Outcome, flipped_refits, ranked_dwell, surrogate_refits
 from affectdyn.models.hmm_stability import agreement, split_halves
 from affectdyn.models.hmm_variational import Fit, FitOptions
 from affectdyn.models.states_space import MapSpace, weighted_distance
 from affectdyn.progress import progress
 
 MIN_SPLIT_UNITS = 4
+MIN_FLIP_UNITS = 6
+"""Fewer have under 20 patterns of signs, if a pattern and its negative count as one."""
 SETS_KEPT = 300
 CAP_ADVICE = "Raise [networks] max_iterations."
 
@@ -91,37 +93,58 @@ class Validation:
                 f"{found.unconverged} split-half fits reached the iteration cap. {CAP_ADVICE}"
             )
 
-    def surrogates(self, best: Fit, fitting: FitOptions) -> pd.DataFrame:
-        """Returns the p-values by measure."""
-        n, rng = self.options.surrogates, self.cohort.rng("surrogates", str(self.n_states))
-        refits = surrogate_refits(self.runs, fitting, n, rng)
-        null = list(progress(refits, n, f"networks, surrogates with {self.n_states} states"))
-        outcomes = [Outcome.of(best, self.runs), *null]
-        found = SurrogateTests.of(outcomes, self.gradients, self.solution.repetition_time)
-        self.findings.table("surrogates", found.fits, n_states=self.n_states)
-        self.solution.states = self.solution.states.join(found.states)
+    def sign_flips(self, best: Fit, fitting: FitOptions) -> None:
+        """Do the states fit better than they would if each run were Gaussian?"""
+        units = self.cohort.units
+        if units.nunique() < MIN_FLIP_UNITS:
+            self.findings.notes.append(
+                f"The test of the states by sign flips needs {MIN_FLIP_UNITS} unrelated "
+                "participants. An HMM finds states in any correlated signal."
+            )
+            return
+        of_runs = units[self.solution.sample.subjects].to_numpy(str)
+        rng = self.cohort.rng("flips", str(self.n_states))
+        refits = flipped_refits(self.runs, of_runs, fitting, self.options.surrogates, rng)
+        outcomes = self._outcomes(best, refits, "sign-flip")
+        fits = fits_table(outcomes, None, self.solution.repetition_time)
+        table = fits[["surrogate", "gain", "converged"]]
+        self.findings.table("sign_flips", table, n_states=self.n_states)
+        gain = fits["gain"]
+        self.findings.result("state_gain", self.n_states, estimate=gain[0], p=surrogate_p(gain))
+
+    def surrogates(self, best: Fit, fitting: FitOptions) -> float:
+        """Returns the p of the gradient distance. Dwell times are compared, and not tested."""
+        rng = self.cohort.rng("surrogates", str(self.n_states))
+        refits = surrogate_refits(self.runs, fitting, self.options.surrogates, rng)
+        outcomes, solution = self._outcomes(best, refits, "surrogate"), self.solution
+        fits = fits_table(outcomes, self.gradients, solution.repetition_time)
+        self.findings.table("surrogates", fits, n_states=self.n_states)
+        dwell = np.array([one.visits.dwell for one in outcomes]) * solution.repetition_time
+        solution.states["surrogate_dwell_time"] = ranked_dwell(dwell[0], dwell[1:])
         if self.gradients:
-            means = np.array([one.fit.model.means for one in null])
+            means = np.array([one.fit.model.means for one in outcomes[1:]])
             self._null_states("surrogate", self.gradients.coordinates(means))
+        return surrogate_p(fits["gradient_distance"])
+
+    def _outcomes(self, best: Fit, refits: Iterator[Outcome], kind: str) -> list[Outcome]:
+        """The data's outcome, and then the refits'."""
+        n = self.options.surrogates
+        null = list(progress(refits, n, f"networks, {kind} fits with {self.n_states} states"))
         if capped := sum(not one.fit.converged for one in null):
-            self._note(f"{capped} of {n} surrogate fits reached the iteration cap. {CAP_ADVICE}")
-        return found.tests
+            self._note(f"{capped} of {n} {kind} fits reached the iteration cap. {CAP_ADVICE}")
+        return [Outcome.of(best, self.runs), *null]
 
-    def headlines(self, tests: pd.DataFrame | None) -> None:
-        """The dwell time and the gradient distance, with the surrogates' `tests` if any."""
+    def headlines(self, distance_p: float = np.nan) -> None:
+        """The dwell time, and the gradient distance with its p against the surrogates if any."""
         solution = self.solution
-
-        def add(measure: str, estimate: float) -> None:
-            p = {} if tests is None else dict(tests.loc[measure])
-            self.findings.result(measure, self.n_states, estimate=estimate, **p)
-
-        add("dwell_time", solution.visits.overall_dwell * solution.repetition_time)
+        dwell = solution.visits.overall_dwell * solution.repetition_time
+        self.findings.result("dwell_time", self.n_states, estimate=dwell)
         if not self.gradients:
             return
         coordinates = self.gradients.coordinates(solution.model.means)
         solution.states[GRADIENTS] = coordinates
         distance = float(weighted_distance(coordinates))
-        add("gradient_distance", distance)
+        self.findings.result("gradient_distance", self.n_states, estimate=distance, p=distance_p)
         p, null = permutation_test(
             solution.model.means,
             self.gradients,
