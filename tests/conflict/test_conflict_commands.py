@@ -96,6 +96,25 @@ def test_a_cluster_gets_the_same_maps_from_the_saved_model(study, tmp_path, no_p
     assert contents(out / FOLDER / "maps") == contents(root / "out" / FOLDER / "maps")
 
 
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"details": []},
+        {"settings": None},
+        {"settings": {"conflict": "x"}},
+        {"settings": {"conflict": {"target": ["a"]}}},
+        {"settings": {"denoise": 3}},
+        {"files": {}},
+    ],
+)
+def test_a_damaged_model_is_refused(study, events_only, tmp_path, damage):
+    bids, out, options = events_only
+    card = shutil.copytree(study[0] / "out" / FOLDER / "model", tmp_path / "model") / "model.json"
+    card.write_text(json.dumps(json.loads(card.read_text()) | damage))
+    given = "--config-file", settings_file(tmp_path, **options), "--model", card
+    assert "model" in affectdyn(bids, out, "participant", *given, expect=2).text
+
+
 def test_a_bad_image_costs_its_glm_alone_and_censored_volumes_count_for_nothing(study, tmp_path):
     root, out = study[0], tmp_path / "out"
     bids = shutil.copytree(root / "bids", tmp_path / "bids")

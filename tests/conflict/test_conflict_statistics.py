@@ -9,7 +9,10 @@ from scipy import ndimage, signal
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 from affectdyn.analyses.conflict import clusters, design
-from affectdyn.analyses.conflict.saved import plan_modulators
+from affectdyn.analyses.conflict.person import Person
+from affectdyn.analyses.conflict.saved import MappedModel, plan_modulators
+from affectdyn.errors import InputError
+from affectdyn.models.trial_networks.declaration import shipped
 from affectdyn.simulation import conflict as simulation
 from affectdyn.stats.resampling import seeded
 from calibration import conflict as calibration
@@ -54,6 +57,66 @@ def test_a_coefficient_is_percent_signal_change_at_the_peak(duration):
     effects = design.fit_voxels(design.RunDesign(task, np.ones((kept.sum(), 1)), kept), bold[kept])
     assert np.isnan(effects[:, 0]).all()
     assert effects[1, 1:].mean() == pytest.approx(2, rel=0.05)
+
+
+def cohen_participant(rng, n_runs=1):
+    network = shipped("cohen")
+    model = MappedModel(
+        ("face", "scene"), network, network.flatten(simulation.TRUE_TABLES["cohen"])
+    )
+    trials, _ = simulation.simulate_model("cohen", simulation.task_design(n_runs, 64, rng), rng)
+    table = simulation.trial_table(trials, *simulation.model_times(trials, rng))
+    return Person("01", table), model
+
+
+def noiseless_effects(events, modulators, heights):
+    """Each term's coefficient in a region whose response to each trial is `heights` percent."""
+    times = 1.0 + 2.0 * np.arange(int(events["onset"].max() / 2) + 8)
+    task = design.task_regressors(events, modulators, times)
+    response = simulation.evoked(events["onset"].to_numpy(), np.c_[heights].astype(float), times)
+    run = design.RunDesign(task, np.ones((len(times), 1)), np.ones(len(times), bool))
+    return pd.Series(design.fit_voxels(run, 100 + response - response.mean())[:, 0], task.columns)
+
+
+def test_a_region_that_follows_faces_or_the_instruction_passes_for_no_node():
+    rng = np.random.default_rng(4)
+    person, model = cohen_participant(rng)
+    trials, nodes = person.trials, model.paths(person).filter(like="_posterior")
+    events = simulation.events_table(trials, rng)
+    modulators = (nodes / nodes.std()).join(design.observed_modulators(trials))
+    to_face = trials["attended"] == "face"
+    face = trials["target"].where(to_face, trials["distractor"])
+    for heights, of_each_stimulus in (face, 0.5), (to_face, 0):
+        effects = noiseless_effects(events, modulators, heights)
+        np.testing.assert_allclose(effects[nodes.columns], 0, atol=0.03)
+        np.testing.assert_allclose(effects[list(design.STIMULI)], of_each_stimulus, atol=0.05)
+
+
+def test_an_instruction_that_changes_between_runs_counts_against_nodes_and_not_stimuli():
+    person, _ = cohen_participant(np.random.default_rng(5), 2)
+    trials = person.trials.assign(attended=np.repeat(["face", "scene"], 64))
+    assert not design.observed_modulators(trials).filter(like="attended").any(axis=None)
+    face = trials["target"].where(trials["attended"] == "face", trials["distractor"])
+    paths = face.to_frame("face_posterior")
+    plan = plan_modulators([Person("01", trials)], [paths], pd.Series({"face": 1.0}))
+    assert "collinear with the stimuli" in plan["face"].withheld
+
+
+def test_stimuli_that_end_with_the_response_leave_response_time_its_effect():
+    rng = np.random.default_rng(6)
+    trials = cohen_participant(rng)[0].trials
+    events = simulation.events_table(trials, rng).assign(duration=trials["response_time"])
+    modulators = design.observed_modulators(trials)
+    slowness = (trials["response_time"] - trials["response_time"].mean()).fillna(0)
+    for slope in 0, 2:
+        effects = noiseless_effects(events, modulators, 1 + slope * slowness)
+        assert effects["response_time"] == pytest.approx(slope, abs=0.15)
+
+
+def test_a_network_is_refused_for_trials_without_stimuli():
+    person, model = cohen_participant(np.random.default_rng(7))
+    with pytest.raises(InputError, match="target and distractor"):
+        model.paths(Person("01", person.trials.assign(target=np.nan, attended=None)))
 
 
 def test_a_node_gets_a_reason_in_place_of_a_map():

@@ -9,14 +9,16 @@ from numpy.typing import NDArray
 EVENT, RESPONSE_TIME, ERROR, OTHER = "event", "response_time", "error", "other"
 STIMULI = ("target", "distractor")
 CONGRUENCY = "incongruent"
-NUISANCE = (ERROR, OTHER)
+ATTENDED = "attended"
+_BY_ATTENDED = {f"{ATTENDED}_by_{name}": name for name in (*STIMULI, CONGRUENCY)}
+NUISANCE = (ERROR, OTHER, ATTENDED, *_BY_ATTENDED)
 MAX_INFLATION = 10.0
 HRF = "spm"
 _RHO_STEP = 0.05
 
 
 def observed_modulators(trials: pd.DataFrame) -> pd.DataFrame:
-    """One row a trial: the stimuli, response time, errors, and trials of other kinds.
+    """One row a trial: the stimuli, response time, errors, other kinds, and what was attended.
 
     Congruency and errors are there because posteriors depend on both, so that a region which
     follows either would otherwise pass for a hidden node. What a trial lacks is NaN.
@@ -25,8 +27,25 @@ def observed_modulators(trials: pd.DataFrame) -> pd.DataFrame:
     return (
         trials[[*stimuli, RESPONSE_TIME]]
         .assign(**{ERROR: 1 - trials["correct"], OTHER: trials[CONGRUENCY].isna()})
+        .assign(**_attended_modulators(trials))
         .astype(float)
     )
+
+
+def _attended_modulators(trials: pd.DataFrame) -> dict[str, pd.Series]:
+    """The attended feature and its products with the stimuli, if it changes.
+
+    With them the modulators span all eight kinds of trial. Without them a region that responds to
+    threatening faces, attended or not, would pass for a detector. The feature is centred in each
+    run, so that the stimuli's own effects stay their means over both features.
+    """
+    levels = sorted(trials[ATTENDED].dropna().unique())
+    if len(levels) < 2:
+        return {}
+    first = (trials[ATTENDED] == levels[0]).astype(float).where(trials[ATTENDED].notna())
+    centred = first - first.groupby(trials["run"]).transform("mean")
+    products = {name: centred * (trials[of] - 0.5) for name, of in _BY_ATTENDED.items()}
+    return {ATTENDED: centred, **products}
 
 
 def inflation(columns: NDArray, nuisance: NDArray) -> NDArray:
@@ -90,32 +109,29 @@ class RunDesign:
 def task_regressors(trials: pd.DataFrame, modulators: pd.DataFrame, times: NDArray) -> pd.DataFrame:
     """The event and each centred modulator, convolved and sampled at the volumes' times.
 
-    They are scaled so that a trial of median duration peaks at 1, which makes a coefficient the
-    percent signal change at the peak of one trial's response.
+    Every trial lasts the run's median duration. Where stimuli end with the response, their own
+    durations would put response time into the event, and take it out of its own map. A trial peaks
+    at 1, which makes a coefficient the percent signal change at the peak of one trial's response.
     """
     from nilearn.glm.first_level import compute_regressor
 
     # nilearn rounds events to a grid of TR / 50, which would weigh very brief ones unevenly. They
     # are widened about their middle.
-    given = trials["duration"].fillna(0).clip(lower=0).to_numpy()
-    durations = np.maximum(given, (times[1] - times[0]) / 5)
-    onsets = trials["onset"].to_numpy() - (durations - given) / 2
+    known = trials["duration"].dropna().clip(lower=0)
+    given = known.median() if len(known) else 0.0
+    duration = max(given, (times[1] - times[0]) / 5)
+    onsets = trials["onset"].to_numpy() - (duration - given) / 2
 
-    def convolve(onsets: NDArray, lengths: NDArray, heights: NDArray, at: NDArray) -> NDArray:
+    def convolve(onsets: NDArray, heights: NDArray, at: NDArray) -> NDArray:
         seen = (onsets < at[-1]) & (onsets > at[0] - 24)
-        events = np.array([onsets, lengths, heights])[:, seen]
+        events = np.array([onsets, np.full(len(onsets), duration), heights])[:, seen]
         return compute_regressor(events, HRF, at)[0][:, 0]
 
-    typical = np.median(durations)
-    lone = np.arange(0, typical + 32, 0.25)
-    peak = convolve(np.zeros(1), np.array([typical]), np.ones(1), lone).max()
+    peak = convolve(np.zeros(1), np.ones(1), np.arange(0, duration + 32, 0.25)).max()
     centred = (modulators - modulators.mean()).fillna(0)
     heights = {EVENT: np.ones(len(trials)), **centred.where(centred.abs() > 1e-12, 0.0)}
     return pd.DataFrame(
-        {
-            name: convolve(onsets, durations, np.asarray(h), times) / peak
-            for name, h in heights.items()
-        }
+        {name: convolve(onsets, np.asarray(h), times) / peak for name, h in heights.items()}
     )
 
 

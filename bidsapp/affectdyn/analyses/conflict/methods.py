@@ -59,12 +59,17 @@ def network_methods(settings: Settings, models: Sequence[str], *, held_out: bool
 def glm_methods(settings: Settings, strategy: Strategy, model: str | None) -> str:
     nodes = f"the standardised posteriors of the hidden nodes of {model}, " if model else ""
     confounds = f"{strategy.phrase}, and " if strategy.columns else ""
+    attended = (
+        " Where the attended feature changed, it and its products with the stimuli and congruency "
+        "were modulators too."
+    ) * bool(settings.options(ConflictOptions).attended)
     return (
         f"{censoring_sentence(settings)} Images were smoothed (5 mm FWHM) and scaled to percent "
         "signal change. Each run's GLM (nilearn; SPM response, AR(1) noise) held every trial as an "
-        f"event, modulated by {nodes}the stimuli, congruency, response time and errors, without "
-        f"orthogonalisation, together with {confounds}cosines below 1/128 Hz. Runs were combined "
-        "with weights from the precision of their designs."
+        f"event of the run's median duration, modulated by {nodes}the stimuli, congruency, "
+        f"response time and errors, without orthogonalisation, together with {confounds}cosines "
+        f"below 1/128 Hz.{attended} Runs were combined with weights from the precision of their "
+        "designs."
     )
 
 

@@ -60,6 +60,12 @@ class MappedModel:
         """One row for each of the person's trials, as `hidden.decode` gives them."""
         if self.network is None:
             return pd.DataFrame(index=person.trials.index)
+        if not person.has_stimuli:
+            raise InputError(
+                f"The model {self.network.name} needs each trial's target and distractor, and "
+                f"{person.id} was read by congruency alone. Set [conflict] target, distractor and "
+                "threat."
+            )
         if unknown := set(attended_features([person])) - set(self.features):
             raise InputError(
                 f"{person.id} attended to {listing(sorted(unknown))}, and the model knows only "
@@ -134,7 +140,8 @@ def plan_modulators(
     A node that the observed modulators all but determine stays out, so that their own maps remain
     defined. One on which solutions disagree stays in, as a covariate.
     """
-    observed = [design.observed_modulators(person.trials) for person in people]
+    # As one run, so that the attended feature counts even where it changes only between runs.
+    observed = [design.observed_modulators(person.trials.assign(run=0)) for person in people]
     on = pd.concat(paths)[agreement.index + POSTERIOR].set_axis(agreement.index, axis=1)
     known = on.notna().all(axis=1).to_numpy()
     others = pd.concat([table - table.mean() for table in observed]).fillna(0).to_numpy()[known]
@@ -147,9 +154,9 @@ def plan_modulators(
             plan[name] = Modulator(sd=None, withheld="Its posterior is the same on every trial.")
         elif inflation > design.MAX_INFLATION:
             reason = (
-                f"It is collinear with the stimuli, response time and errors, which explain "
-                f"{1 - 1 / inflation:.0%} of its variance: its variance inflation exceeds "
-                f"{design.MAX_INFLATION:g}."
+                "It is collinear with the stimuli, the attended feature, response time and errors, "
+                f"which explain {1 - 1 / inflation:.0%} of its variance: its variance inflation "
+                f"exceeds {design.MAX_INFLATION:g}."
             )
             plan[name] = Modulator(sd=None, withheld=reason)
         else:

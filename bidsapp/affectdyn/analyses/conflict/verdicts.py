@@ -38,7 +38,10 @@ def _against_drift(models: pd.DataFrame, preferred: str) -> str:
         f"{number(row['gain_se'])}, {p_phrase(row['p_drift'], 'corrected p')}"
     )
     if len(winners):
-        return f"The drift baseline is beaten by {joined(winners)}. For {gain}."
+        return (
+            f"The drift baseline is beaten by {joined(winners)}. For {gain}. A model can win that "
+            "test by its fewer parameters, so it is no evidence of memory."
+        )
     caution = (
         " Drift predicts better, so the hidden nodes may stand for slow changes in speed rather "
         "than for what they are named after."
@@ -60,11 +63,13 @@ def _adaptation(models: pd.DataFrame, p: float | None) -> list[str]:
     if p is not None and p <= ALPHA:
         return [
             f"There is evidence of conflict adaptation ({p_phrase(p)}): {memory}, and the "
-            "congruency effect shrinks after incongruent trials."
+            "congruency effect shrinks after incongruent trials. Repeated stimuli or responses can "
+            "do the same, unless the task's design rules them out."
         ]
     return [
-        f"One trial carries over to the next: {memory}. That is not shown to be conflict "
-        "adaptation, since the congruency effect does not clearly shrink after incongruent trials."
+        f"Earlier trials help to predict a response: {memory}. That is not shown to be conflict "
+        "adaptation, since the congruency effect does not clearly shrink after incongruent trials. "
+        "Drift that two states miss would do the same."
     ]
 
 
