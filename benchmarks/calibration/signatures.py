@@ -68,10 +68,12 @@ def constant_ratings(rng, planted):
     return _prediction_tests(Balanced(), ParcelFeatures(activation, edges), outcomes, rng)
 
 
-def differences(rng, planted):
+def differences(rng, planted, signal):
     """Two feature sets that predict equally well, each with noise of its own."""
-    first, outcomes = rated_study(Planted.first_parcels(PARCELS, 0.3 + 0.5 * planted, 0), 24, rng)
-    second, _ = rated_study(Planted.first_parcels(PARCELS, 0.3, 0), 24, rng)
+    first, outcomes = rated_study(
+        Planted.first_parcels(PARCELS, signal + 0.5 * planted, 0), 24, rng
+    )
+    second, _ = rated_study(Planted.first_parcels(PARCELS, signal, 0), 24, rng)
     thirds = np.array([outcomes.held_out_third(rng) for _ in range(30)])
     scores = []
     for kernels in (first.kernels, second.kernels):
@@ -159,7 +161,8 @@ SCENARIOS = [
     Scenario("unrelated ratings; concatenated", partial(prediction, slow=False)),
     Scenario("slow ratings and a drifting brain; combined", partial(prediction, slow=True)),
     Scenario("one constant rating each, in twins", constant_ratings),
-    Scenario("two equally good feature sets", differences),
+    Scenario("two feature sets, equally weak", partial(differences, signal=0.1)),
+    Scenario("two feature sets, equally strong", partial(differences, signal=0.3)),
     Scenario("no parcel or edge carries the rating", core_features),
     Scenario("one random-walk rating for all", partial(tracking, own_ratings=False)),
     Scenario("each viewer's own smooth rating of one film", partial(tracking, own_ratings=True)),

@@ -22,7 +22,9 @@ T = TypeVar("T")
 U = TypeVar("U")
 MIN_UNITS = 6
 MIN_APPLIED_UNITS = 3
-TEST_TO_TRAIN = 0.5
+# Nadeau and Bengio's term for a held-out third is 1/2, which allows for chance in who is tested.
+# With a weak signal, chance in who is trained on adds about as much again, so the term is doubled.
+OVERLAP = 1.0
 INTERVAL_RESAMPLES = 1000
 _PERMUTATIONS_AT_ONCE = 50
 
@@ -174,7 +176,7 @@ class Validated:
         of the cross-validated intervals comes from the repeated splits.
         """
         outcomes, third = self._outcomes, self._thirds[0]
-        spread = [corrected_resampled_t(scores, TEST_TO_TRAIN) for scores in self.split_scores.T]
+        spread = [corrected_resampled_t(scores, OVERLAP) for scores in self.split_scores.T]
         estimates = outcomes.accuracy(self.predicted)
         around = [
             (centre + one.ci_low - one.estimate, centre + one.ci_high - one.estimate)
@@ -206,7 +208,7 @@ def difference_rows(
     rows = []
     for score, differences in zip(Accuracy._fields, (first - second).T, strict=True):
         if score in scores and np.isfinite(differences).any():
-            found = corrected_resampled_t(differences, TEST_TO_TRAIN)._asdict()
+            found = corrected_resampled_t(differences, OVERLAP)._asdict()
             named = {"measure": f"{score}_difference", "term": term, "statistic": found.pop("t")}
             rows.append({**named, **found, "n": n})
     return rows

@@ -103,7 +103,7 @@ def training_methods(settings: Settings, facts: Facts) -> str:
         f"Accuracy is from {options.repeats} repeats of {training['folds']}-fold cross-validation "
         f"over {unit}; each shuffle repeated all training and tuning on the first split. Intervals "
         f"and paired differences come from {options.splits:,} random splits with a third held out, "
-        "with Nadeau and Bengio's variance correction."
+        "with Nadeau and Bengio's variance correction, doubled."
     )
 
 
