@@ -49,10 +49,20 @@ def contrasts_under_drift(rng, planted):
     return with_effect.where(~with_effect.index.str.startswith(_OF_STIMULI), without).to_dict()
 
 
+def adapting(person):
+    """The person, but 20% slower on each incongruent trial that follows a congruent one."""
+    trials = person.trials
+    surprised = trials["incongruent"].diff() == 1
+    times = trials["response_time"] * (1 + 0.2 * surprised)
+    return Person(person.subject, trials.assign(response_time=times))
+
+
 def networks_under_drift(rng, planted):
     """Where drift is weak a model can truly beat `drift`, by having fewer parameters."""
-    share = None if planted else rng.uniform(0.02, 0.4)
+    share = 0.02 if planted else rng.uniform(0.02, 0.4)
     cohort = people(rng, 24, 96, share)
+    if planted:
+        cohort = [adapting(person) for person in cohort]
     pool = Pool.of(cohort, ("face", "scene"))
     result = compete(
         [shipped("mathews"), shipped("modified_mathews")],

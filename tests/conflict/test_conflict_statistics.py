@@ -168,3 +168,8 @@ def test_slow_drift_alone_yields_no_claim_of_adaptation(seed):
 def test_a_planted_region_is_found_and_one_that_follows_the_stimuli_is_not():
     assert min(calibration.maps(seeded(0), True, stimuli=True).values()) <= 0.05
     assert min(calibration.maps(seeded(0), False, stimuli=True).values()) > 0.05
+
+
+def test_planted_adaptation_is_claimed():
+    scenario = calibration.SCENARIOS[1]
+    assert scenario.simulate(seeded(0, scenario.name, "True"), True)["conflict_adaptation"] <= 0.05
