@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from affectdyn.analyses.signatures import evaluation
+from affectdyn.analyses.signatures import evaluation, level_sizes
 from affectdyn.analyses.signatures.interpretation import feature_tables
 from affectdyn.analyses.signatures.options import BAND
 from affectdyn.analyses.signatures.specificity import TOLERANCE_IN_SD
@@ -13,9 +13,10 @@ from affectdyn.extraction.denoising import Denoiser
 from affectdyn.models.connectivity import window_means, window_scores
 from affectdyn.models.svr import Balanced, Plain, Tuned
 from affectdyn.models.svr_anatomy import ParcelFeatures
-from affectdyn.models.svr_validation import Outcomes, forward_p
+from affectdyn.models.svr_validation import Outcomes, cross_validate, forward_p
 from affectdyn.simulation.signatures import Planted, rated_study, slow_noise
 from affectdyn.stats import classification
+from affectdyn.stats.prediction import CROSS_VALIDATED_VARIANCE
 from affectdyn.stats.pvalues import resampled_p
 from affectdyn.stats.tracking import TrackedRun, track
 from calibration import Scenario
@@ -66,6 +67,40 @@ def constant_ratings(rng, planted):
     activation[:, :5] += 1.5 * planted * values[:, None]
     outcomes = Outcomes(values, np.arange(2 * PEOPLE), families)
     return _prediction_tests(Balanced(), ParcelFeatures(activation, edges), outcomes, rng)
+
+
+def rare_ratings(rng, planted):
+    """High ratings are rare, and all parcels share slow noise."""
+    truth, trial = _planted(planted), np.repeat(np.arange(38), 15)
+    people = []
+    for _ in range(2 * PEOPLE):
+        rating = rng.choice(5, 38, p=[0.5, 0.25, 0.12, 0.08, 0.05])[trial]
+        series = truth.series(rating / 4, rng) + slow_noise((len(trial), 1), 0.9, rng)
+        levels = {one: rating == one for one in range(5) if np.sum(rating == one) >= 25}
+        people.append(((series - series.mean(axis=0)) / series.std(axis=0), levels))
+    who, values, volumes = np.transpose(
+        [(at, one, m.sum()) for at, (_, levels) in enumerate(people) for one, m in levels.items()]
+    )
+    uneven, rows = level_sizes.size_follows_rating(values, volumes, who), []
+    for series, levels in people:
+        masks = list(levels.values())
+        sets = level_sizes.equal_sets(masks, trial, 25, rng) if uneven else [[m] for m in masks]
+        rows += map(partial(level_sizes.level_features, series), masks, sets)
+    features = ParcelFeatures(*map(np.array, zip(*rows, strict=True)))
+    return _prediction_tests(Balanced(0.5, 0.1), features, Outcomes(values * 1.0, who, who), rng)
+
+
+def trained_conditions(rng, planted):
+    """The two conditions are the high and the low ratings on which the signature is trained."""
+    features, outcomes = rated_study(_planted(planted), PEOPLE, rng)
+    p = {}
+    for name, recipe in (("activation", Plain((1, 0))), ("combined", Balanced(0.5, 0.1))):
+        scores = cross_validate(recipe, features.kernels, outcomes.values, outcomes.folds(rng))
+        low, high = scores.reshape(PEOPLE, 2, 2).mean(axis=2).T
+        found = classification.contrast(high, low, np.arange(PEOPLE), CROSS_VALIDATED_VARIANCE)
+        p[f"condition_difference ({name})"] = found.p
+        p[f"forced_choice ({name})"] = found.forced_choice_p
+    return p
 
 
 def differences(rng, planted, signal):
@@ -124,6 +159,25 @@ def tracking(rng, planted, own_ratings):
     }
 
 
+def trained_tracking(rng, planted):
+    """The film that is tracked also trains the signature, on the quartiles of its rating."""
+    rating, people = slow_noise((120,), 0.9, rng), np.arange(8)
+    series = slow_noise((120, len(people), PARCELS), 0.6, rng).transpose(1, 0, 2)
+    series[..., :5] += 0.3 * planted * rating[:, None]
+    levels = rating.argsort().reshape(4, -1)
+    means, who = series[:, levels].mean(axis=2).reshape(-1, PARCELS), people.repeat(4)
+    values, runs = np.tile(rating[levels].mean(axis=1), len(people)), []
+    for person in people:
+        fit = Plain((1,)).fit((means @ means.T)[None], values, who != person)
+        scores = series[person] @ fit.weights(0, means)
+        runs.append(TrackedRun(scores[:, None], rating, str(person), "film"))
+    found = track(runs, 99, rng).widened(np.array([CROSS_VALIDATED_VARIANCE]))
+    return {
+        measure: resampled_p(r[0, 0], r[1:, 0])
+        for measure, r in (("tracking_r", found.within), ("tracking_group_r", found.group))
+    }
+
+
 def conditions(rng, planted):
     """Conditions differ in arousal. One score ignores that; the other follows arousal alone."""
     units = np.arange(20) // 2
@@ -163,8 +217,11 @@ SCENARIOS = [
     Scenario("one constant rating each, in twins", constant_ratings),
     Scenario("two feature sets, equally weak", partial(differences, signal=0.1)),
     Scenario("two feature sets, equally strong", partial(differences, signal=0.3)),
+    Scenario("rare high ratings and shared slow noise", rare_ratings, repeats=300),
+    Scenario("conditions of the trials that trained the signature", trained_conditions),
     Scenario("no parcel or edge carries the rating", core_features),
     Scenario("one random-walk rating for all", partial(tracking, own_ratings=False)),
     Scenario("each viewer's own smooth rating of one film", partial(tracking, own_ratings=True)),
+    Scenario("a film that also trained the signature", trained_tracking),
     Scenario("conditions that differ only in arousal, in twins", conditions),
 ]

@@ -97,3 +97,35 @@ def test_lacking_parcels_two_tasks_and_a_model_in_a_new_study(tmp_path):
     assert applied.loc["applied_within_r", "estimate"].item() > 0.7
     assert applied.loc["applied_r2", "n"].item() == 4
     assert "too few participants" in notes(second / "derivatives/out")
+
+
+def test_rare_ratings_are_measured_in_equal_sets(tmp_path):
+    def skewed(_, rng):
+        return rng.permutation([1] * 6 + [9] * 2)
+
+    first = write_study(tmp_path / "a", 7, skewed)
+    out = analyse(first)
+    assert "as many trials as the participant" in (out / "group.html").read_text()
+    dealt = read_tsv(out / "group/signatures/task-clips_tr-2000ms/samples.tsv")
+
+    second = write_study(tmp_path / "b", 4, skewed, seed=1)
+    applied = results(analyse(second, "--model", out / "group/signatures"), "signatures")
+    assert applied.loc["applied_r", "estimate"].item() > 0.7
+
+    (first / "settings.toml").write_text(SETTINGS + "equal_sets = false")
+    analyse(first, levels=["group"])
+    assert "are not to be trusted" in (out / "group.html").read_text()
+    whole = read_tsv(out / "group/signatures/task-clips_tr-2000ms/samples.tsv")
+    np.testing.assert_allclose(whole["activation"], dealt["activation"], atol=1e-3)
+    assert not np.allclose(whole["connectivity"], dealt["connectivity"], atol=1e-3)
+
+
+def test_awkward_labels_stay_text(tmp_path, open_report):
+    root = write_study(tmp_path, 7, varied)
+    name, kinds = "<b>joy</b> $^$", ["<i>a</i>", "=1+1", "../$_$"]
+    for path in root.glob("sub-*/func/*_events.tsv"):
+        events = read_tsv(path).assign(trial_type=np.resize(kinds, 8))
+        events.rename(columns={"joy": name}).to_csv(path, sep="\t", index=False)
+    (root / "settings.toml").write_text(SETTINGS.replace("joy", name))
+    text = open_report(analyse(root) / "group.html")
+    assert all(label in text for label in (name, *kinds))

@@ -9,6 +9,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import ttest_rel
 from sklearn.svm import SVR
 
 from affectdyn.models.connectivity import taper, window_scores
@@ -60,6 +61,16 @@ def test_clips_are_predicted_and_the_film_is_tracked(done):
     assert rows.at[("tracking_r", "simulated_other"), "p"] > 0.05
     assert rows.at[("forced_choice", "combined: fear vs neutral"), "estimate"] == 1
     assert rows.at[("matched_condition_difference", "activation: disgust vs fear"), "estimate"] < 0
+
+
+def test_only_cross_validated_scores_have_their_variance_inflated(done):
+    scores = read_tsv(done.out / CLIPS / "condition_scores.tsv")
+    scores = scores.pivot(index="participant_id", columns=["signature", "condition"])["score"]
+    rows = results(done.out, "signatures").loc["condition_difference"]
+    for name, inflation in (("simulated_fear", 1), ("activation", 2.5)):
+        plain = ttest_rel(scores[name, "fear"], scores[name, "neutral"]).statistic
+        found = rows.at[f"{name}: fear vs neutral", "statistic"]
+        assert found == pytest.approx(plain / np.sqrt(inflation), rel=1e-3)
 
 
 def test_interpretation_finds_what_was_planted(done):
@@ -179,6 +190,7 @@ def test_a_shared_signature_tracks_in_another_study(model, other, tmp_path):
 
 def test_a_saved_signature_is_not_tested_on_its_training_participants(done, model, tmp_path):
     words = ["--model", model, "--task-id", "film", "--participant-label", "01"]
+    words += ["--dummy-scans", "7"]  # Other censoring must not disguise them.
     study = SimpleNamespace(root=done.study.root, finish=lambda **_: tmp_path / "film.toml")
     (tmp_path / "film.toml").write_text(
         'analyses = ["signatures"]\nsignature = "none"\n[signatures]\ncontinuous = "fear"\n'
@@ -198,6 +210,19 @@ def test_a_saved_signature_is_not_tested_on_its_training_participants(done, mode
 def test_a_model_refuses_another_atlas_or_denoising(model, other, tmp_path, words, message):
     ran = run(other, tmp_path / "out", "participant", words=["--model", model, *words], expect=2)
     assert message in " ".join(ran.text.split())
+
+
+@pytest.mark.parametrize(
+    ("part", "damage"),
+    [("details", {}), ("details", {"intercept": "<b>"}), ("settings", {"atlas": None})],
+)
+def test_a_damaged_model_is_refused(model, other, tmp_path, part, damage):
+    folder = shutil.copytree(model, tmp_path / "model")
+    card = json.loads((folder / "model.json").read_text())
+    card[part] = damage and card[part] | damage
+    (folder / "model.json").write_text(json.dumps(card))
+    ran = run(other, tmp_path / "out", "participant", words=["--model", folder], expect=2)
+    assert "is not a whole signature" in " ".join(ran.text.split())
 
 
 def test_a_short_rating_file_is_named(model, other, tmp_path):

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from nilearn.glm.first_level import compute_regressor
 
-from affectdyn.analyses.signatures import trials
+from affectdyn.analyses.signatures import level_sizes, trials
 from affectdyn.analyses.signatures.continuous import convolved
 from affectdyn.analyses.signatures.options import SignatureOptions
 from affectdyn.analyses.signatures.samples import quartiles
@@ -141,3 +141,34 @@ def test_the_463_parcel_atlas(data_dir):
         voxels = np.argwhere(labels == cafe.labels.index(name) + 1)
         centre = nib.affines.apply_affine(cafe.image.affine, voxels.mean(axis=0))
         assert np.linalg.norm(centre - place) < 5
+
+
+@pytest.mark.parametrize("cells", [[-999, -999], [0, 20, 55, 80, 100, -99]])
+def test_missing_codes_are_refused_in_an_unanswered_run_and_on_a_wide_scale(tmp_path, cells):
+    text = "onset\tduration\tfear\n" + "".join(f"{9 * i}\t4\t{c}\n" for i, c in enumerate(cells))
+    with pytest.raises(InputError, match="code for a missing rating"):
+        read(tmp_path, text, rating="fear")
+
+
+def test_equal_sets_free_connectivity_from_the_number_of_trials():
+    """Two parcels share only a level that changes between trials, which one trial cannot show."""
+    rng, trial = np.random.default_rng(0), np.repeat(np.arange(11), 30)
+    levels, whole, dealt = [trial < 9, trial >= 9], [], []
+    for _ in range(300):
+        series = rng.normal(size=(330, 2)) + rng.normal(size=(11, 1))[trial]
+        sets = level_sizes.equal_sets(levels, trial, 25, rng)
+        whole.append([features(series[level])[1] for level in levels])
+        dealt.append(
+            [level_sizes.level_features(series, *one)[1] for one in zip(levels, sets, strict=True)]
+        )
+    assert [[mask.sum() for mask in own] for own in sets] == [[60] * 5, [60]]
+    assert (np.any(sets[0], axis=0) == levels[0]).all()
+    assert np.ptp(np.mean(whole, axis=0)) > 0.15
+    assert np.ptp(np.mean(dealt, axis=0)) < 0.05
+
+
+def test_only_a_size_that_goes_with_the_rating_counts():
+    ratings, who = [1, 2, 3] * 2, [0] * 3 + [1] * 3
+    assert level_sizes.size_follows_rating(ratings, [200, 80, 30] * 2, who)
+    assert not level_sizes.size_follows_rating(ratings, [50, 49, 48, 100, 99, 98], who)
+    assert not level_sizes.size_follows_rating([1, 2, 3], [200, 80, 30], [0, 1, 2])

@@ -65,3 +65,12 @@ def test_mantel_is_exact_for_few_conditions_and_holds_its_level():
 def test_matching_pairs_as_many_as_it_can():
     first, second = c.match(np.array([1.0, 2, 9]), np.array([2.0, 3, 5]), 1)
     assert (first.tolist(), second.tolist()) == ([0, 1], [0, 1])
+
+
+def test_inflation_is_like_having_fewer_participants():
+    plain = c.contrast(FIRST, SECOND, np.arange(10))
+    twice = c.contrast(np.tile(FIRST, 2), np.tile(SECOND, 2), np.arange(20), inflation=2)
+    assert twice.t == pytest.approx(plain.t * np.sqrt(19 / 18))
+    assert twice.forced_choice_p == pytest.approx(stats.binomtest(9, 9).pvalue)
+    mixed = c.contrast(FIRST, SECOND + 1.35, np.arange(10))
+    assert mixed.forced_choice_p == pytest.approx(stats.binomtest(4, 10).pvalue)

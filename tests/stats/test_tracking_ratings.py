@@ -48,3 +48,10 @@ def test_a_constant_rating_has_no_correlation():
     rng = np.random.default_rng(0)
     found = track([TrackedRun(rng.normal(size=(50, 1)), np.ones(50), "a", "")], 9, rng)
     assert np.isnan(found.within).all()
+
+
+def test_widening_changes_only_the_null_of_the_chosen_scores():
+    rng = np.random.default_rng(0)
+    found = track([TrackedRun(rng.normal(size=(50, 2)), rng.normal(size=50), "a", "")], 9, rng)
+    ratio = np.arctanh(found.widened(np.array([1, 4])).within) / np.arctanh(found.within)
+    np.testing.assert_allclose(ratio, [[1, 1]] + [[1, 2]] * 9)

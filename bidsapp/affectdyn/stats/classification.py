@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import integrate, optimize, stats
+from scipy import integrate, optimize, special, stats
 from scipy.spatial.distance import squareform
 
 from affectdyn.stats.prediction import pearson
@@ -37,17 +37,18 @@ class Contrast(NamedTuple):
     single_interval_best_cutoff: float
 
 
-def contrast(first: NDArray, second: NDArray, units: ArrayLike) -> Contrast:
+def contrast(first: NDArray, second: NDArray, units: ArrayLike, inflation: float = 1) -> Contrast:
     """Compare paired scores from three units or more.
 
     The tests and the interval are of each unit's mean difference, so relatives count once.
+    `inflation` multiplies their variance, for units whose scores are not independent.
     """
     codes, differences = unit_codes(units), first - second
     means = np.bincount(codes, differences) / np.bincount(codes)
-    error = _or_nan(means.std(ddof=1) / np.sqrt(len(means)))
+    error = _or_nan(means.std(ddof=1) * np.sqrt(inflation / len(means)))
     t, df = means.mean() / error, len(means) - 1
     half = stats.t.ppf(0.975, df) * error
-    wins, decided = int(np.sum(means > 0)), int(np.sum(means != 0))
+    fewer, more = sorted([np.sum(means > 0) / inflation, np.sum(means < 0) / inflation])
     return Contrast(
         difference=means.mean(),
         ci_low=means.mean() - half,
@@ -59,7 +60,7 @@ def contrast(first: NDArray, second: NDArray, units: ArrayLike) -> Contrast:
         d_pooled=differences.mean()
         / _or_nan(np.sqrt((first.var(ddof=1) + second.var(ddof=1)) / 2)),
         forced_choice=float(np.mean(np.sign(differences) + 1) / 2),
-        forced_choice_p=stats.binomtest(wins, decided).pvalue if decided else 1.0,
+        forced_choice_p=min(2 * special.betainc(more, fewer + 1, 0.5), 1.0) if more else 1.0,
         single_interval=cross_validated_accuracy(first, second, codes),
         single_interval_best_cutoff=best_rule(first, second)[2],
     )

@@ -8,6 +8,13 @@ from scipy import stats
 
 from affectdyn.stats.resampling import unit_codes
 
+CROSS_VALIDATED_VARIANCE = 2.5
+"""How much more a mean of out-of-fold scores varies under the null than their spread suggests.
+
+Each pair of participants enters twice, as each one trains the model that scores the other. That
+doubles the variance. The rest allows for the skew when a few directions dominate the features.
+"""
+
 
 class Difference(NamedTuple):
     """A mean with its 95% interval, t statistic and two-sided p."""

@@ -51,6 +51,14 @@ class Tracking(NamedTuple):
     within: NDArray
     group: NDArray
 
+    def widened(self, inflation: NDArray) -> "Tracking":
+        """With the null variance of each score's Fisher z multiplied by its `inflation`."""
+        within, group = (
+            np.vstack([r[:1], np.tanh(np.arctanh(r[1:]) * np.sqrt(inflation))])
+            for r in (self.within, self.group)
+        )
+        return self._replace(within=within, group=group)
+
 
 def track(runs: Sequence[TrackedRun], surrogates: int, rng: np.random.Generator) -> Tracking:
     """Correlate scores with ratings in runs that share a repetition time."""

@@ -158,7 +158,8 @@ TABLES: dict[str, tuple[str, Columns]] = {
             "difference": "Mean of first − second. Relatives are averaged first.",
             "ci_low": "Lower end of its 95% interval.",
             "ci_high": "Upper end of its 95% interval.",
-            "t": "Paired t.",
+            "t": "Paired t. For a signature trained in this task, its variance is inflated, as in "
+            "the interval, the Bayes factor and the binomial test.",
             "p": "Its two-sided p.",
             "p_corrected": "By Holm's method, over all signatures and pairs.",
             "bf10": "JZS Bayes factor for a difference, with a Cauchy scale of 0.707.",

@@ -66,9 +66,8 @@ def prediction(
     return finish(
         figure,
         "Predicted against observed",
-        "Each thin line joins one participant's rating levels, scored by a signature that was not "
-        "trained on them; the thick line is the overall fit. Trained feature sets are "
-        "cross-validated.",
+        "Each thin line joins one participant's rating levels; the thick line is the overall fit. "
+        "Trained feature sets are cross-validated.",
     )
 
 

@@ -139,6 +139,7 @@ class GroupLevel:
 
     def apply(self, trainings: Sequence[Training]) -> None:
         output, sources = self.output, dict(self.panel.sources)
+        own: set[str] = set()
         for training in trainings:
             origin = training.output.cohort
             if _treatment(origin) != _treatment(self.cohort) or not self.has_parcels:
@@ -151,8 +152,10 @@ class GroupLevel:
             sources |= {
                 name + suffix: one for name, one in training.sources(self.cohort.units).items()
             }
+            if training is self.training:
+                own = {name + suffix for name in training.final}
             output.facts.setdefault("trained_in", []).append(origin.label)
-        panel = replace(self.panel, sources=sources)
+        panel = replace(self.panel, sources=sources, cross_validated=frozenset(own))
         output.facts["signatures"] = panel.names
 
         if any(run.rating is not None for run in self.runs):

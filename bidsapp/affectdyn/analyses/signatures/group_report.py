@@ -96,6 +96,12 @@ class GroupChapter:
                 f"Ratings were pooled over the trial types {listing(about['trial_types'])}. "
                 "[signatures] trials narrows that."
             )
+        if about["uneven"] and not about["equal_sets"] and (trained or self.facts["models"]):
+            chapter.findings.append(
+                "The number of volumes at a level goes with the rating, and [signatures] "
+                "equal_sets is off. Connectivity can then predict ratings that are unrelated to "
+                "the brain, so its accuracy and p are not to be trusted."
+            )
         lead, people = names[0], self._table("participants")
         each = (
             pd.Series(dtype=float)
@@ -125,15 +131,16 @@ class GroupChapter:
             else f"There was no clear evidence that {subject} predicted"
         )
         within = self.facts["samples"]["within"] and f"{stage}_within_r" in own.index
+        test, pooled = p_phrase(p, label), f"overall r = {with_interval(overall)}"
         scores = (
-            f"within-participant r = {with_interval(own.loc[f'{stage}_within_r'])}, "
+            f"within-participant r = {with_interval(own.loc[f'{stage}_within_r'])}, {test}; "
+            f"{pooled}"
             if within
-            else ""
+            else f"{pooled}, {test}"
         )
-        return (
-            f"{verdict} {rating} in people it was not trained on: {scores}"
-            f"overall r = {with_interval(overall)}, {p_phrase(p, label)}, n = {overall['n']}."
-        )
+        # Nothing says whom a weight map was trained on.
+        unseen = " in people it was not trained on" * planned
+        return f"{verdict} {rating}{unseen}: {scores}, n = {overall['n']}."
 
     def _tracking(self) -> None:
         table, mean = self._table("tracking"), self._table("tracking_mean")

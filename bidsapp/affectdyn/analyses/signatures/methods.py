@@ -13,6 +13,7 @@ from affectdyn.models.connectivity import TAPER_SECONDS
 from affectdyn.outputs.dataset import is_simulated
 from affectdyn.reports.parts import p_phrase, with_interval
 from affectdyn.settings import Settings
+from affectdyn.stats.prediction import CROSS_VALIDATED_VARIANCE
 
 PAPER_STRATEGY = Strategy("paper", (*MOTION24, "csf"), "24 motion terms and the mean CSF signal")
 PAPER = (
@@ -78,10 +79,16 @@ def sample_methods(options: SignatureOptions, facts: Facts) -> str:
         if samples["within"]
         else "between participants, with overall r as the statistic"
     )
+    low, high = samples["range"]
+    sets = (
+        "As the levels' sizes went with the rating, any connectivity was averaged over random sets "
+        "of as many trials as the participant's rarest level had. "
+    ) * samples["equal_sets"]
     return (
-        f"Each participant's volumes of events{trials} were pooled by {level} of {options.rating}, "
-        f"and levels of under {options.min_volumes} volumes were dropped, which gave "
-        f"{samples['count']} samples of {samples['participants']} participants. Prediction was "
+        f"Each participant's volumes of events{trials} were pooled by {level} of {options.rating} "
+        f"(rated from {low:g} to {high:g}), and levels of under {options.min_volumes} volumes "
+        f"were dropped, which gave {samples['count']} samples of {samples['participants']} "
+        f"participants. {sets}Prediction was "
         f"tested by {options.permutations:,} shuffles of the ratings {shuffle}."
     )
 
@@ -139,6 +146,11 @@ def specificity_methods(options: SignatureOptions, facts: Facts) -> str:
         "Conditions were compared by forced-choice and single-interval accuracy, Cohen's d, paired "
         "t-tests with Holm's correction, and JZS Bayes factors (scale 0.707)."
     )
+    if "training" in facts:
+        text += (
+            " For signatures trained in this task, whose folds train each other's models, the "
+            f"variance in these tests was multiplied by {CROSS_VALIDATED_VARIANCE:g}."
+        )
     if (tolerance := facts["specificity"]["tolerance"]) is not None:
         text += (
             f" This was repeated on trials paired within participants to differ by at most "

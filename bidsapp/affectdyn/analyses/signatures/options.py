@@ -19,6 +19,7 @@ class SignatureOptions(Options):
     group_only = (
         "features",
         "mix",
+        "equal_sets",
         "repeats",
         "splits",
         "permutations",
@@ -42,6 +43,7 @@ class SignatureOptions(Options):
 
     features: Literal["combined", "concatenated", "activation", "connectivity"] = "combined"
     mix: float | None = Field(None, ge=0, le=1)
+    equal_sets: bool = True
     repeats: int = Field(10, ge=1, le=100)
     splits: int = Field(100, ge=10, le=10_000)
     permutations: int = Field(1000, ge=19, le=1000)

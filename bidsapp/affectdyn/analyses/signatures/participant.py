@@ -174,13 +174,12 @@ class RunLevel:
         kept = self.denoiser.clean(raw, standardise=True)
         series, present = scan.expand(kept), ~np.isnan(kept).any(axis=0)
         derivatives.write_parcels(self.job, atlas, series, probe.coverage())
-        digest = hashlib.sha256(raw[:, present].astype(np.float32).tobytes()).hexdigest()[:16]
         self.details |= {
             "atlas": atlas.name,
             "atlas_image": atlas.image is not None,
             "citations": atlas.citations,
             "lacking": [label for label, has in zip(atlas.labels, present, strict=True) if not has],
-            "digest": digest,
+            "digest": _digest(scan.displacement, raw[:, present]),
             "models": [model.name for model in self.models],
         }
         for model in self.models:
@@ -242,6 +241,13 @@ class RunLevel:
         if self.rating is not None:
             about = f"The continuous rating {options.continuous!r} at each acquired volume."
             job.out.table(job.path(continuous.FILE), self.rating, about, continuous.COLUMNS)
+
+
+def _digest(displacement: NDArray, series: NDArray) -> str:
+    """Stands for the run, whatever is censored: by its motion, or else by its last volumes."""
+    motion = np.nan_to_num(displacement).round(4)
+    content = motion if len(np.unique(motion)) > len(motion) / 4 else series[-10:]
+    return hashlib.sha256(content.astype("<f4").tobytes()).hexdigest()[:16]
 
 
 def require_usable(

@@ -1,7 +1,7 @@
 """Samples: each participant's volumes pooled by rating level, and their features."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import nibabel as nib
 import numpy as np
@@ -9,11 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from affectdyn.analyses.signatures.derivatives import RATED_MEANS, RunData, rating_of_volume
+from affectdyn.analyses.signatures.level_sizes import equal_sets, level_features
 from affectdyn.analyses.signatures.options import SignatureOptions
 from affectdyn.analyses.signatures.trials import rated_trial_of_volume, to_be_rated
 from affectdyn.errors import listing
 from affectdyn.inputs.images import Grid, open_image, read_volume
-from affectdyn.models import connectivity
 from affectdyn.models.svr_anatomy import ParcelFeatures
 from affectdyn.stats.permutation import Untestable
 
@@ -26,12 +26,16 @@ People = Mapping[str, Sequence[RunData]]
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """One rating level of one participant. `masks` has the kept volumes of it in each run."""
+    """One rating level of one participant. `masks` has the kept volumes of it in each run.
+
+    `sets` has such masks for each set of its trials over which connectivity is averaged.
+    """
 
     subject: str
     rating: float
     trials: int
     masks: list[NDArray]
+    sets: list[list[NDArray]]
 
     @property
     def volumes(self) -> int:
@@ -140,9 +144,24 @@ def _levels(subject: str, runs: Sequence[RunData], by_quartile: bool) -> list[Sa
     )
     levels = quartiles(ratings) if by_quartile and len(ratings) else ratings
     of_volumes = [rating_of_volume(run.trials, run.kept) for run in runs]
+    samples = []
+    for own in (ratings[levels == level] for level in np.unique(levels)):
+        masks = [np.isin(one, own) for one in of_volumes]
+        samples.append(Sample(subject, float(own.mean()), len(own), masks, [masks]))
+    return samples
+
+
+def in_equal_sets(
+    runs: Sequence[RunData], samples: Sequence[Sample], min_volumes: int, rng: np.random.Generator
+) -> list[Sample]:
+    """One participant's samples, each divided into sets of equally many trials."""
+    owners = [rated_trial_of_volume(run.trials, run.kept) for run in runs]
+    trial = np.concatenate([owner * len(runs) + at for at, owner in enumerate(owners)])
+    starts = np.cumsum([len(owner) for owner in owners])[:-1]
+    dealt = equal_sets([np.concatenate(one.masks) for one in samples], trial, min_volumes, rng)
     return [
-        Sample(subject, float(own.mean()), len(own), [np.isin(one, own) for one in of_volumes])
-        for own in (ratings[levels == level] for level in np.unique(levels))
+        replace(sample, sets=[np.split(mask, starts) for mask in sets])
+        for sample, sets in zip(samples, dealt, strict=True)
     ]
 
 
@@ -161,8 +180,8 @@ def parcel_features(people: People, samples: Sequence[Sample], labels: list[str]
         series = np.vstack([run.series(labels) for run in runs])
         for row, sample in enumerate(samples):
             if sample.subject == subject:
-                activation[row], edges[row] = connectivity.features(
-                    series[np.concatenate(sample.masks)]
+                activation[row], edges[row] = level_features(
+                    series, np.concatenate(sample.masks), [np.concatenate(s) for s in sample.sets]
                 )
     return ParcelFeatures(activation, edges)
 

@@ -76,6 +76,8 @@ class Applied:
                 all(matrix.shape == (len(used),) * 2 for matrix in matrices)
                 and all(np.isfinite(one).all() for one in (*matrices, *columns, details.intercept))
                 and len(used) > 0
+                and bool(model.card.settings.get("atlas"))
+                and (details.input == "parcels" or "denoise" in model.card.settings)
                 and parcels["label"].is_unique
                 and parcels["index"].dtype.kind == "i"
             )

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from affectdyn.analyses.signatures.derivatives import RunData
 from affectdyn.analyses.signatures.signature import Scorer, Signature
 from affectdyn.models.connectivity import window_means
-from affectdyn.stats.prediction import defined_mean
+from affectdyn.stats.prediction import CROSS_VALIDATED_VARIANCE, defined_mean
 
 Source = Callable[[str], Signature | None]
 """Gives a version of a signature that has not seen this participant, if there is one."""
@@ -18,12 +18,20 @@ Source = Callable[[str], Signature | None]
 
 @dataclass(frozen=True)
 class Panel:
-    """Weight maps, whose dot products the runs hold already, and signatures on parcels."""
+    """Weight maps, whose dot products the runs hold already, and signatures on parcels.
+
+    `cross_validated` names the signatures that were trained on the very runs that they score.
+    """
 
     maps: list[str]
     sources: dict[str, Source]
     min_coverage: float
     min_volumes: int
+    cross_validated: frozenset[str] = frozenset()
+
+    def inflation(self, name: str) -> float:
+        """The factor on the variance in a test of this signature's scores over participants."""
+        return CROSS_VALIDATED_VARIANCE if name in self.cross_validated else 1.0
 
     @property
     def names(self) -> list[str]:

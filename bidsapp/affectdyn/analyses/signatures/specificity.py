@@ -151,7 +151,9 @@ class Specificity:
                 both = np.isfinite(scores[..., column]).all(axis=1)
                 if len(set(self.units[both])) >= MIN_UNITS:
                     one, other = scores[both, :, column].T
-                    found = classification.contrast(one, other, self.units[both])._asdict()
+                    found = classification.contrast(
+                        one, other, self.units[both], self.panel.inflation(name)
+                    )._asdict()
                     about = {
                         "signature": name,
                         "first": first,

@@ -62,6 +62,7 @@ def track_cohort(people: People, panel: Panel, output: Output) -> None:
         for runs in (plain, convolved)
     ]
     found = tracking.Tracking(*map(np.hstack, zip(*parts, strict=True)))
+    found = found.widened(np.tile([panel.inflation(name) for name in names], len(kinds)))
     subjects = np.unique([run.participant for run in plain])
     about = [
         {"signature": name, "scores": kind, "window": s} for kind, s in kinds for name in names

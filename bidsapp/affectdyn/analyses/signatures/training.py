@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from affectdyn.analyses.signatures import evaluation, saved
 from affectdyn.analyses.signatures import samples as sampling
 from affectdyn.analyses.signatures.evaluation import Learner, Validated
+from affectdyn.analyses.signatures.level_sizes import size_follows_rating
 from affectdyn.analyses.signatures.methods import model_description
 from affectdyn.analyses.signatures.output import Output
 from affectdyn.analyses.signatures.samples import People, Sample
@@ -21,7 +22,7 @@ from affectdyn.analyses.signatures.signature import Blocks, Signature
 from affectdyn.models.svr import Fit, Plain, gram
 from affectdyn.models.svr_validation import Outcomes
 from affectdyn.stats.permutation import Untestable
-from affectdyn.stats.prediction import within_r
+from affectdyn.stats.prediction import defined_mean, within_r
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,20 +41,27 @@ class Rated:
         samples = sampling.pool_levels(people, output.options, output.notes)
         subjects = np.array([sample.subject for sample in samples])
         units = output.cohort.units[subjects].to_numpy(str)
-        scores = np.vstack(
-            [
-                Person(people[s], panel).pooled([one.masks for one in samples if one.subject == s])
-                for s in dict.fromkeys(subjects)
-            ]
-        )
+        ratings = np.array([sample.rating for sample in samples])
+        own = {
+            str(s): [one for one in samples if one.subject == s] for s in dict.fromkeys(subjects)
+        }
+        uneven = size_follows_rating(ratings, [one.volumes for one in samples], subjects)
+        if equalised := uneven and output.options.equal_sets:
+            least, rng = output.options.min_volumes, partial(output.cohort.rng, "equal sets")
+            own = {s: sampling.in_equal_sets(people[s], own[s], least, rng(s)) for s in own}
+            samples = [one for of_subject in own.values() for one in of_subject]
+        scores = np.vstack([_applied_scores(Person(people[s], panel), own[s], panel) for s in own])
         kinds = pd.concat(r.trials.dropna(subset="rating") for rs in people.values() for r in rs)
         output.facts["samples"] = {
             "count": len(samples),
             "participants": len(set(subjects)),
+            "range": [float(kinds["rating"].min()), float(kinds["rating"].max())],
+            "uneven": uneven,
+            "equal_sets": equalised,
             "quartiles": sampling.in_quartiles(people),
             "trial_types": sorted(kinds["trial_type"].dropna().unique()),
         }
-        outcomes = Outcomes(np.array([sample.rating for sample in samples]), subjects, units)
+        outcomes = Outcomes(ratings, subjects, units)
         output.facts["samples"]["within"] = outcomes.varies_within
         return cls(people, labels, samples, outcomes, dict(zip(panel.names, scores.T, strict=True)))
 
@@ -96,6 +104,15 @@ class Rated:
                 own = outcomes[known]
                 each = within_r(values[known], own.values, own.participants)
                 output.measures["within_r", name] = pd.Series(each, np.unique(own.participants))
+
+
+def _applied_scores(person: Person, samples: Sequence[Sample], panel: Panel) -> NDArray:
+    """(samples, signatures). A model's score is averaged over a sample's sets of trials."""
+    scores, models = person.pooled([one.masks for one in samples]), slice(len(panel.maps), None)
+    for row, sample in enumerate(samples):
+        if panel.sources and sample.sets[0] is not sample.masks:
+            scores[row, models] = defined_mean(person.pooled(sample.sets), axis=0)[models]
+    return scores
 
 
 class Training:

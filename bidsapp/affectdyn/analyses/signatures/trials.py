@@ -78,8 +78,10 @@ def ratings(events: Table, options: SignatureOptions) -> pd.Series:
 def _refuse_missing_codes(events: Table, cells: pd.Series, values: pd.Series) -> None:
     """A value such as −999 among small ratings stands for no answer, and would swamp the rest."""
     nines = values.abs().isin([999, 9999, 99999, 9998, 99998]) | (values == -99)
-    others = values[~nines].abs()
-    if nines.any() and len(others) and others.max() < values[nines].abs().min() / 5:
+    others, codes = values[~nines], values[nines]
+    far = (others.abs() < codes.abs().min() / 5).all()
+    below_zero = len(others) >= 5 and (others >= 0).all() and (codes < 0).all()
+    if nines.any() and (far or below_zero):
         raise events.fault(
             cells[values.index[nines]],
             "looks like a code for a missing rating. List it in [signatures] missing_ratings",
