@@ -10,6 +10,7 @@ from affectdyn.models.hv_block import RollingHvBlock
 from affectdyn.models.lasso_pcr import (
     PENALTY_SHARES,
     LassoPCR,
+    fit_dual,
     gram_matrix,
     predict_folds,
     tuning_folds,
@@ -82,11 +83,34 @@ def test_covariates_are_regressed_out_within_each_training_set():
     X, y, _ = study()
     covariates = np.random.default_rng(2).standard_normal((len(y), 6)).cumsum(axis=0)
     folds = list(RollingHvBlock().split(X))[::4]
-    ours = predict_folds(gram_matrix(X), y[:, None], folds, covariates=covariates)[:, 0]
+    ours = predict_folds(gram_matrix(X), y[:, None], folds, alpha=0.05, covariates=covariates)[:, 0]
     for train, test in folds:
         centred = covariates[train] - covariates[train].mean(axis=0)
         rest = [a - centred @ np.linalg.lstsq(centred, a)[0] for a in (X[train], y[train])]
-        np.testing.assert_allclose(ours[test], LassoPCR().fit(*rest).predict(X[test]), atol=1e-7)
+        direct = LassoPCR(alpha=0.05).fit(*rest).predict(X[test])
+        np.testing.assert_allclose(ours[test], direct, atol=1e-7)
+
+
+def test_covariates_do_not_leak_into_the_choice_of_penalty():
+    rng = np.random.default_rng(3)
+    X, covariates, noise = (rng.standard_normal((80, n)) for n in (300, 26, 40))
+    noise[:, :5] += 3 * X[:, :5]
+
+    def rest(values, rows):
+        centred = covariates[rows] - covariates[rows].mean(axis=0)
+        return values[rows] - centred @ np.linalg.lstsq(centred, values[rows])[0]
+
+    _, chosen = fit_dual(gram_matrix(X), noise, covariates=covariates)
+    assert np.mean(chosen == 0) < 0.25
+    scores = PCA().fit_transform(rest(X, slice(None)))
+    for y, alpha in zip(noise.T[:10], chosen, strict=False):
+        candidates = PENALTY_SHARES * np.abs(scores.T @ y).max() / 80
+        errors = np.zeros(len(candidates))
+        for train, test in tuning_folds(80, 5):
+            for at, one in enumerate(candidates):
+                model = LassoPCR(alpha=one).fit(rest(X, train), rest(y, train))
+                errors[at] += np.square(model.predict(X[test]) - y[test]).sum()
+        assert alpha == pytest.approx(candidates[errors.argmin()])
 
 
 def test_constant_features_predict_the_mean():

@@ -23,7 +23,6 @@ Penalty = float | Literal["auto"]
 # model always has a pattern.
 PENALTY_SHARES = np.append(np.geomspace(0.3, 1e-3, 6), 0.0)
 TUNING_BLOCKS = 5
-LEAST_SPARE_SAMPLES = 10
 _RANK_TOLERANCE = 1e-8
 _CHUNK_VALUES = 2_000_000
 
@@ -92,16 +91,12 @@ def fit_dual(
 ) -> tuple[NDArray, NDArray]:
     """Fit each column of `outcomes`. Returns each sample's share in the weights, and penalties.
 
-    `covariates`, as (samples, columns), are first regressed out of features and outcomes alike,
-    provided that this leaves `LEAST_SPARE_SAMPLES` degrees of freedom.
+    `covariates`, as (samples, columns), are regressed out of features and outcomes alike, afresh
+    in each tuning fold. Removing them once would let a tuning block be rebuilt from the other
+    samples, so that no penalty always won.
     """
-    if covariates is not None and covariates.size:
-        left, sizes, _ = np.linalg.svd(covariates - covariates.mean(axis=0), full_matrices=False)
-        basis = left[:, sizes > 1e-8 * np.linalg.norm(covariates)]
-        if len(gram) - basis.shape[1] > LEAST_SPARE_SAMPLES:
-            rest = np.eye(len(gram)) - basis @ basis.T
-            gram, outcomes = rest @ gram @ rest, rest @ outcomes
-    fit = _Fit(gram, np.arange(len(gram)), outcomes)
+    held = np.empty((len(gram), 0)) if covariates is None else covariates
+    fit = _Fit(gram, np.arange(len(gram)), outcomes, held)
     alphas = fit.penalties(alpha, gap)
     return fit.axes @ fit.shrunk(alphas), alphas
 
@@ -152,11 +147,19 @@ def tuning_folds(n_samples: int, gap: int) -> list[tuple[NDArray, NDArray]]:
 class _Fit:
     """The components of some samples, and their products with every outcome."""
 
-    def __init__(self, gram: NDArray, train: NDArray, outcomes: NDArray) -> None:
-        self._gram, self._train, self._outcomes = gram, train, outcomes
+    def __init__(
+        self, gram: NDArray, train: NDArray, outcomes: NDArray, covariates: NDArray
+    ) -> None:
+        self._gram, self._train, self._outcomes, self._held = gram, train, outcomes, covariates
         products = gram[np.ix_(train, train)]
         self._row_means = products.mean(axis=0)
         centred = products - self._row_means - self._row_means[:, None] + self._row_means.mean()
+        if covariates.size:
+            own = covariates[train]
+            left, spread, _ = np.linalg.svd(own - own.mean(axis=0), full_matrices=False)
+            basis = left[:, spread > 1e-8 * np.linalg.norm(own)]
+            centred -= basis @ (basis.T @ centred)
+            centred -= centred @ basis @ basis.T
         variances, axes = np.linalg.eigh(centred)
         real = variances > max(_RANK_TOLERANCE * variances[-1], 1e-12 * products.max())
         sizes = np.sqrt(variances[real])
@@ -179,7 +182,7 @@ class _Fit:
         candidates = PENALTY_SHARES[:, None] * np.abs(self._covariances).max(axis=0, initial=0)
         errors = np.zeros(candidates.shape)
         for train, test in tuning_folds(len(self._train), gap):
-            inner = _Fit(self._gram, self._train[train], self._outcomes)
+            inner = _Fit(self._gram, self._train[train], self._outcomes, self._held)
             scores = inner.scores(self._train[test])
             wanted = self._outcomes[self._train[test]] - inner.mean
             for error, alphas in zip(errors, candidates, strict=True):

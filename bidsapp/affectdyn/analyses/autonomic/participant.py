@@ -31,12 +31,13 @@ from affectdyn.analyses.autonomic.prediction import (
 )
 from affectdyn.analyses.base.interface import RunSteps
 from affectdyn.analyses.base.jobs import RunJob
-from affectdyn.errors import InputError
+from affectdyn.errors import InputError, LeftOut
 from affectdyn.extraction.strategies import Strategy
 from affectdyn.resources.resampling import weight_coverage
 
 LEAST_USABLE_SHARE = 0.5
 LEAST_TRAINING_VOLUMES = 15
+LEAST_SPARE_VOLUMES = 10  # In training, beyond one for each confound and the mean.
 MOST_VOLUMES = 6000  # The Gram matrix grows with their square.
 
 
@@ -54,6 +55,7 @@ class RunAnalysis:
         self.scheme = Scheme.at(
             tr, options.test_seconds, options.gap_seconds, options.train_seconds, options.penalty
         )
+        self.least_training = self.features.confounds.shape[1] + LEAST_SPARE_VOLUMES
         self.most_lag = min(options.lags, (self.scan.n_volumes - 1) // 2)
         self.shifts = Shifts.of(self.scan.n_volumes, tr, self.most_lag)
         self.notes: list[str] = []
@@ -68,6 +70,7 @@ class RunAnalysis:
         outcomes = {name: values for name, values in candidates.items() if values is not None}
         phases = self._phases()
         if outcomes:
+            self._check_training(outcomes)
             yield [self.features.probe]
             self._cross_validate(outcomes)
             self._apply_maps(outcomes)
@@ -113,6 +116,18 @@ class RunAnalysis:
         logging.getLogger(__name__).warning(note)
         self.notes.append(note)
         return None
+
+    def _check_training(self, outcomes: dict[str, NDArray]) -> None:
+        """Each fold holds the confounds constant, which takes a training volume for each."""
+        scheme, needed = self.scheme, self.least_training
+        usable = min(int(np.sum(~np.isnan(outcome))) for outcome in outcomes.values())
+        available = min(scheme.train_size, usable - scheme.test_size - 2 * scheme.gap)
+        if available < needed:
+            longer = ", or raise train_seconds under [autonomic]" * (available == scheme.train_size)
+            raise LeftOut(
+                f"A fold can train on as few as {available} volumes, and with these confounds it "
+                f"needs {needed}. Use a lighter strategy, such as --denoise minimal{longer}."
+            )
 
     def _phases(self) -> NDArray | None:
         try:
