@@ -4,11 +4,14 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from scipy import signal
 
 from affectdyn.analyses.autonomic.channels import find_channels, usual_role, without_eye_tracking
 from affectdyn.analyses.autonomic.options import HEART, SKIN, AutonomicOptions
 from affectdyn.analyses.autonomic.physiology import measure_run
+from affectdyn.analyses.autonomic.traces import trace_table
 from affectdyn.errors import InputError
 from affectdyn.inputs.runs import Companion
 from affectdyn.simulation.autonomic import pulse_wave
@@ -181,6 +184,48 @@ def test_faults_are_named(write):
 )
 def test_other_columns_are_passed_over(name):
     assert usual_role(name) is None
+
+
+@pytest.mark.parametrize("name", ["scanner_pulse", "TTL pulse", "trigger_pulse", "sync_pulse"])
+def test_the_scanners_pulses_are_not_a_heart(write, name):
+    times, pulse = samples()
+    marks = 1 * ((times >= 0) & (times < 180) & (np.round(times * 50) % 50 == 0))
+    assert_right_rate(measure(write({name: marks, "cardiac": pulse})))
+
+
+_SIGNALS = {
+    "pulse": lambda times, rng: pulse_wave(rate_at(times), 1 / (times[1] - times[0]), rng),
+    "skin": lambda times, rng: skin_at(times),
+    "noise": lambda times, rng: rng.normal(size=len(times)),
+    "marks": lambda times, rng: 1.0 * (rng.random(len(times)) < 0.05),
+    "rate": lambda times, rng: rate_at(times),
+    "flat": lambda times, rng: np.ones(len(times)),
+}
+
+
+@settings(max_examples=150, suppress_health_check=list(HealthCheck))
+@given(
+    role=st.sampled_from(["cardiac", "ecg", "beats", "hr", "eda", "trigger"]),
+    kind=st.sampled_from(list(_SIGNALS)),
+    frequency=st.sampled_from([0.011, 0.5, 1, 10, 12.5, 50, 64]),
+    scale=st.sampled_from([1, 1, -1, 0, 1e-30, 1e30]),
+    missing=st.sampled_from([0, 0, 0.1, 0.99, 1]),
+)
+def test_any_signal_gives_plausible_values_or_a_clear_error(
+    write, role, kind, frequency, scale, missing
+):
+    times, rng = -5 + np.arange(round(190 * frequency)) / frequency, np.random.default_rng(0)
+    values = np.where(rng.random(len(times)) < missing, np.nan, scale * _SIGNALS[kind](times, rng))
+    try:
+        found = measure(write({role: values, "scl": skin_at(times)}, frequency))
+    except InputError as error:
+        assert "sub-01_physio" in str(error)
+        return
+    trace_table(found, 180.0)
+    for one in found.values():
+        assert one.series.shape == VOLUMES.shape and not np.isinf(one.series).any()
+    if HEART in found:
+        assert not np.any(np.abs(found[HEART].series - 125) > 95 + 1e-6)
 
 
 def companion(path, sidecar=None):

@@ -2,6 +2,8 @@ import gzip
 
 import numpy as np
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from affectdyn.errors import InputError
 from affectdyn.inputs.recordings import read_recording
@@ -71,6 +73,42 @@ def test_a_damaged_file_is_named(tmp_path, content):
     (tmp_path / "x.tsv.gz").write_bytes(content)
     with pytest.raises(InputError, match="cannot be read"):
         read_recording(tmp_path / "x.tsv.gz", SIDECAR)
+
+
+_CELLS = st.sampled_from(
+    ["1", "-2.5", "n/a", "", " ", '"', "x", "True", "1e999", "9" * 400, "\0", "\ufeff", "scr", "\r"]
+)
+_ROWS = st.lists(st.lists(_CELLS, max_size=3).map("\t".join), max_size=5).map("\n".join)
+_JSON = st.recursive(
+    st.none() | st.booleans() | st.floats() | st.integers() | st.text(max_size=4),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.just("Units"), inner),
+    max_leaves=3,
+)
+
+
+@settings(max_examples=400, suppress_health_check=list(HealthCheck))
+@given(
+    content=(_ROWS.map(str.encode) | st.binary(max_size=30)).map(gzip.compress) | st.binary(),
+    columns=st.sampled_from([["scr"], ["cardiac", "scr"]]),
+    changes=st.dictionaries(st.sampled_from([*SIDECAR, "Units", "scr"]), _JSON, max_size=1),
+)
+def test_any_file_gives_a_recording_or_a_clear_error(tmp_path, content, columns, changes):
+    (path := tmp_path / "sub-01_physio.tsv.gz").write_bytes(content)
+    try:
+        recording = read_recording(path, SIDECAR | {"Columns": columns} | changes)
+        values = [recording.column(at) for at in range(len(recording.columns))]
+    except InputError as error:
+        assert path.name in str(error)
+        return
+    assert np.isfinite(recording.times).all()
+    for column in values:
+        assert column.shape == recording.times.shape and not np.isinf(column).any()
+        assert recording.per_volume(column, np.arange(3.0), 1).shape == (3,)
+
+
+def test_a_row_of_empty_cells_keeps_its_place(tmp_path):
+    recording = read(tmp_path, "1\t10\n\t\n3\t30\n")
+    np.testing.assert_array_equal(recording.column("cardiac"), [1, np.nan, 3])
 
 
 def test_units_come_from_either_layout(tmp_path):

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from affectdyn.errors import InputError, listing, suggestion
 
 MISSING = ("", "n/a", "N/A", "na", "NA", "nan", "NaN", "NAN", "#N/A", "null", "NULL")
+LOWEST_FREQUENCY, HIGHEST_FREQUENCY = 1e-3, 1e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,9 @@ class Recording:
         """One column, by name or position, as floats with NaN where a sample is missing."""
         position = key if isinstance(key, int) else self._only(key)
         cells = self.table[position]
-        values = pd.to_numeric(cells, errors="coerce")
+        values = pd.to_numeric(
+            cells.astype(str) if cells.dtype == object else cells, errors="coerce"
+        )
         unread = cells[values.isna() & cells.notna()].astype(str).str.strip()
         unread = unread[~unread.isin(MISSING)]
         if len(unread):
@@ -155,8 +158,11 @@ def read_recording(path: Path, metadata: Mapping[str, Any]) -> Recording:
     """
     columns = column_names(path, metadata)
     frequency = _number(path, metadata, "SamplingFrequency", "Hz")
-    if frequency <= 0:
-        raise InputError(f"{path}: SamplingFrequency in its sidecar must be above 0 Hz.")
+    if not LOWEST_FREQUENCY <= frequency <= HIGHEST_FREQUENCY:
+        raise InputError(
+            f"{path}: SamplingFrequency in its sidecar is {frequency:g}. It must be above 0 Hz, "
+            f"from {LOWEST_FREQUENCY:g} to {HIGHEST_FREQUENCY:,.0f}."
+        )
     start = _number(path, metadata, "StartTime", "seconds from the first volume")
     table = _read_table(path, columns)
     return Recording(path, columns, _units(metadata, columns), frequency, start, table)
@@ -211,7 +217,7 @@ def _read_table(path: Path, columns: tuple[str, ...]) -> pd.DataFrame:
     except pd.errors.ParserError as error:
         cause = str(error).rpartition("error: ")[2].strip()
         raise InputError(f"{path} has rows with different numbers of columns: {cause}.") from None
-    except (OSError, EOFError, UnicodeError, zlib.error) as error:
+    except (OSError, EOFError, UnicodeError, OverflowError, zlib.error) as error:
         raise InputError(
             f"{path} cannot be read as gzipped UTF-8 text ({error}). Fetch or export it again."
         ) from None

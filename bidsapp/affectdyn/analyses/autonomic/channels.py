@@ -13,13 +13,18 @@ from affectdyn.inputs.runs import Companion
 TRIGGER = "trigger"
 # Matched against a name's lower-case words, in this order.
 _USUAL_NAMES = {
-    TRIGGER: r"(scanner |mri? |volume |vol )?trig(gers?)?|ttl",
+    TRIGGER: (
+        r"(scanner |mri? |volume |vol )?trig(gers?)?( pulses?)?|ttl"
+        r"|(scan|scanner|f?mri?|volume|vol|slice|tr|ttl) pulses?"
+    ),
     SKIN: r"(.* )?(eda|gsr|scr|scl|skin ?conductance|electrodermal|galvanic)(100c)?( .*)?|sc",
     "heart_rate": r"(.* )?(heart ?rate|pulse ?rate|hr|bpm)( .*)?",
     "beats": r"(heart ?)?beats?|r ?peaks?|(cardiac|pulse|ppg|ecg|ekg) (r )?(peaks?|beats?|trigger)",
     "ecg": r"(.* )?(ecg|ekg|electrocardiogra\w+)(\d\w*)?( .*)?",
     "pulse": r"(.* )?(cardiac|card|pulse?|ppg|ppu|bvp|(photo)?pleth\w*)(100c)?( .*)?",
 }
+# Equipment sends pulses too, and regular marks would pass for a heart.
+_EQUIPMENT = re.compile(r"(.* )?(sync|stim|stimulus|tms|laser|rf|shock) pulses?( .*)?")
 _GAZE = re.compile(r"[xy] coordinate|(.* )?(pupil|gaze)( .*)?")
 
 
@@ -93,6 +98,8 @@ def find_channels(files: Sequence[Companion], options: AutonomicOptions) -> list
 
 def usual_role(name: str) -> str | None:
     words = _words(name)
+    if _EQUIPMENT.fullmatch(words):
+        return None
     return next((role for role, usual in _USUAL_NAMES.items() if re.fullmatch(usual, words)), None)
 
 
