@@ -1,6 +1,7 @@
 """The autonomic analysis through the command line, on simulated studies and real recordings."""
 
 import gzip
+import html
 import json
 import shutil
 from types import SimpleNamespace
@@ -15,8 +16,9 @@ from affectdyn.analyses.autonomic import files
 from affectdyn.analyses.autonomic.options import HEART, MEASURES, SKIN
 from affectdyn.extraction.strategies import STRATEGIES
 from affectdyn.models.hv_block import RollingHvBlock
-from affectdyn.models.lasso_pcr import LassoPCR
+from affectdyn.models.lasso_pcr import LassoPCR, fit_dual, gram_matrix
 from affectdyn.outputs.records import load_records
+from affectdyn.outputs.tables import load_table
 from affectdyn.simulation import autonomic
 from affectdyn.simulation.study import SimulatedStudy
 from commands import affectdyn, read_tsv, results, validator_errors
@@ -119,8 +121,10 @@ def test_predictions_equal_an_independent_pipeline(done):
 
     def fitted(train):
         centred = design[train] - design[train].mean(axis=0)
-        parts = (rows[train], y.to_numpy()[train])
-        return LassoPCR().fit(*(a - centred @ np.linalg.lstsq(centred, a)[0] for a in parts))
+        X, outcome = rows[train], y.to_numpy()[train]
+        _, (alpha,) = fit_dual(gram_matrix(X), outcome[:, None], covariates=centred)
+        rest = (a - centred @ np.linalg.lstsq(centred, a)[0] for a in (X, outcome))
+        return LassoPCR(alpha=alpha).fit(*rest)
 
     for train, test in list(RollingHvBlock(positions=y.index).split(y))[::3]:
         found = series[f"{HEART}_predicted"].dropna().iloc[test]
@@ -173,6 +177,39 @@ def test_a_saved_map_predicts_new_participants(done, tmp_path):
     assert len(table.loc["model_r"]) == 2 and table.loc["model_r", "estimate"].min() > 0.5
     assert np.isnan(table.at[("within_r_above_null", HEART), "p"])
     assert "from 1 unrelated participant" in (tmp_path / "out/group.html").read_text()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [{"measures": 5}, {"measures": []}, {"training_runs": [[1]]}, {"features": "parcels"}],
+)
+def test_a_damaged_model_is_named(done, tmp_path, damage):
+    model = shutil.copytree(done.out / FOLDER / "model", tmp_path / "model")
+    card = json.loads((model / "model.json").read_text())
+    card["details"] |= damage
+    (model / "model.json").write_text(json.dumps(card))
+    said = run(done.study, "participant", "--model", model, out=tmp_path / "out", expect=2).text
+    assert "are damaged" in " ".join(said.split())
+
+
+def test_too_little_training_for_the_confounds_is_explained(tmp_path):
+    study, _ = simulate(tmp_path, 1, train_seconds=60)
+    run(study, "participant", expect=1)
+    assert "raise train_seconds" in (tmp_path / "out/sub-01.html").read_text()
+
+
+def test_phase_names_stay_text(tmp_path):
+    study, _ = simulate(tmp_path, 2)
+    names = {"baseline": "<b>$a^$</b>", "stress": "../heart_rate:'x'", "recovery": "=1+1"}
+    for path in study.root.glob("sub-*/func/*events.tsv"):
+        read_tsv(path).replace(names).to_csv(path, sep="\t", index=False)
+    run(study, "participant")
+    run(study, "group")
+    assert set(load_table(tmp_path / "out" / FOLDER / "phase_accuracy.tsv")["phase"]) == {
+        *names.values()
+    }
+    page = html.unescape((tmp_path / "out/group.html").read_text().replace("<b>", ""))
+    assert f"heart rate: {names['stress']} − {names['baseline']}" in page
 
 
 def test_censored_volumes_change_nothing(done, tmp_path):

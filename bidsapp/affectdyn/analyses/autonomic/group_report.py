@@ -136,9 +136,9 @@ class GroupChapter:
         if len(self._rows("phase_by_type")):
             caption = (
                 "Analysis of variance within participants, on r above the null. The type is which "
-                "model predicts which measure. This is the paper's test, and it rejects more "
-                "than 5% "
-                "of the time without any signal, because the null's bias differs between cells."
+                "model predicts which measure. This follows the paper's test, and rejects more "
+                "than 5% of the time without any signal, because the null's bias differs between "
+                "cells."
             )
             blocks.append(
                 self._results_table(

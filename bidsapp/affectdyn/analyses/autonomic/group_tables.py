@@ -7,7 +7,7 @@ from affectdyn.analyses.autonomic.methods import fixed
 from affectdyn.analyses.autonomic.options import WORDS
 from affectdyn.reports.parts import Table, number, p_phrase, p_text
 
-_TERMS = {"phase: type": "phase × type", "whole_brain": "whole brain"}
+_TERMS = {"phase:type": "phase × type", "whole_brain": "whole brain"}
 
 
 def prediction_table(rows: pd.DataFrame, names: dict[str, str]) -> Table:
@@ -20,17 +20,17 @@ def prediction_table(rows: pd.DataFrame, names: dict[str, str]) -> Table:
         cells.setdefault(what, {})[WORDS[measure].capitalize()] = _interval(row) + test
     caption = (
         "Means of r over participants, with 95% intervals. P-values are one-sided, and corrected "
-        "within a row. The best lag means something only where its curve stands above the null."
+        "within a row. Drift can move r above the null either way without any signal, so judge it "
+        "by its p-value. The best lag means something only where its curve stands above the null."
     )
     return Table("Prediction", caption, pd.DataFrame(cells).T.reset_index(names="Predictor"))
 
 
 def results_frame(rows: pd.DataFrame, names: dict[str, str]) -> pd.DataFrame:
-    terms = rows["term"].replace(WORDS, regex=True).str.replace(":", ": ").replace(_TERMS)
     shown = pd.DataFrame(
         {
             "What": rows["measure"].map(names),
-            "For": terms,
+            "For": rows["term"].map(_term),
             "Estimate (95% CI)": [_interval(row) for _, row in rows.iterrows()],
             "t or F": rows["statistic"].map(number),
             "p": rows["p"].map(p_text),
@@ -64,6 +64,12 @@ def peak_tables(peaks: pd.DataFrame) -> list[Table]:
         )
         found.append(Table(title, caption, shown, folded=loose or len(shown) > 15))
     return found
+
+
+def _term(term: str) -> str:
+    """What follows the first colon is the user's own text."""
+    first, colon, rest = term.partition(":")
+    return _TERMS.get(term) or WORDS.get(first, first) + ": " * bool(colon) + rest
 
 
 def _interval(row: pd.Series) -> str:

@@ -40,13 +40,30 @@ def model_name(model: SavedModel) -> str:
 
 def model_maps(model: SavedModel) -> dict[str, WeightMap]:
     """The model's map for each measure that it has."""
-    measures = [name for name in MEASURES if name in model.card.details.get("measures", ())]
-    if not measures:
-        raise InputError(f"The model in {model.folder} lists no measure. Save it again.")
-    if model.card.details.get("features") == "parcels":
-        table = model.table(MODEL_PARCELS, "parcel").set_index("parcel")
-        return {name: table[name] for name in measures}
-    return {name: model.image(f"{name}.nii.gz") for name in measures}
+    details, options = model.card.details, model.card.settings.get("autonomic")
+    listed, features = details.get("measures"), details.get("features")
+    if not (
+        _are_texts(listed)
+        and _are_texts(details.get("training_runs"))
+        and features in ("voxels", "parcels")
+        and isinstance(options, dict)
+        and options.get("features") == features
+        and (measures := [name for name in MEASURES if name in details["measures"]])
+    ):
+        raise InputError(f"The details of the model in {model.folder} are damaged. Save it again.")
+    if features == "voxels":
+        return {name: read_volume(model.file(f"{name}.nii.gz")) for name in measures}
+    table = model.table(MODEL_PARCELS, "parcel")
+    numbers = table.select_dtypes("number")
+    if "parcel" not in table or not table["parcel"].is_unique or set(measures) - set(numbers):
+        raise InputError(
+            f"{model.folder / MODEL_PARCELS} lacks its parcels or weights. Save the model again."
+        )
+    return {name: table.set_index("parcel")[name] for name in measures}
+
+
+def _are_texts(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(one, str) for one in value)
 
 
 def add_parcel_weights(

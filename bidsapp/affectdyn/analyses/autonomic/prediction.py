@@ -5,8 +5,8 @@ but no longer belongs to the brain, so its accuracy is what the procedure gives 
 
 Shifting joins the end of the outcome to its start. For a drifting outcome that makes a jump, which
 is hard to predict, so the null falls short and a test would reject too often. Estimates use the
-plain shifts, which are nearly unbiased. P-values use shifts of the outcome tilted until its ends
-meet, which err on the safe side.
+plain shifts. P-values use shifts of the outcome tilted until its ends meet, which err on the safe
+side.
 """
 
 from dataclasses import dataclass
