@@ -1,5 +1,6 @@
 """An opened run: its timing, grid, confounds and censoring, checked against each other."""
 
+import hashlib
 from functools import cached_property
 
 import numpy as np
@@ -139,6 +140,15 @@ class Scan:
         """Over all steady-state volumes, censored or not: it says how much the person moved."""
         values = self.displacement[1:][self.reasons[1:] != "dummy"]
         return float(np.nanmean(values)) if np.isfinite(values).any() else None
+
+    def digest(self, otherwise: NDArray) -> str:
+        """Stands for the run, without telling whose it is, so that a saved model knows it again.
+
+        It is taken from the motion, which no setting changes, or failing that from `otherwise`.
+        """
+        motion = np.nan_to_num(self.displacement).round(4)
+        content = motion if len(np.unique(motion)) > len(motion) / 4 else otherwise
+        return hashlib.sha256(content.astype("<f4").tobytes()).hexdigest()[:16]
 
     def confound_columns(self, strategy: Strategy) -> list[str]:
         """The table's columns that a strategy stands for. Parcel series are denoised already."""

@@ -52,7 +52,9 @@ def brain_maps(
         name: float(np.percentile(np.abs(v[v != 0]), 99.5)) if v.any() else 1.0
         for name, v in volumes.items()
     }
-    figure, rows = canvas(0.25 + 1.55 * len(maps), len(maps), squeeze=False)
+    figure, rows = canvas(
+        0.25 + 1.7 * len(maps), len(maps), squeeze=False, gridspec_kw={"hspace": 0.1}
+    )
     for (name, image), (axes,) in zip(maps.items(), rows, strict=True):
         nearest = nib.affines.apply_affine(np.linalg.inv(image.affine), world).round().astype(int)
         inside = ((nearest >= 0) & (nearest < image.shape[:3])).all(axis=-1)

@@ -1,7 +1,5 @@
 """Decode each volume of a run, under the chosen denoising and under the other strategies."""
 
-import hashlib
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -89,19 +87,11 @@ def decode_run(job: RunJob, chosen: Strategy) -> RunSteps:
         SENSITIVITY,
     )
     return {
-        "digest": _digest(scan, own),
+        "digest": scan.digest(markov.label_volumes(own)),
         "coverage": coverage,
         "degrees_of_freedom": denoisers[chosen.name].degrees_of_freedom,
         "strategies_unavailable": unavailable,
     }
-
-
-def _digest(scan: Scan, scores: NDArray) -> str:
-    """Stands for the run without telling whose it is: by its motion, which no setting changes."""
-    motion = np.nan_to_num(scan.displacement).round(4)
-    telling = len(np.unique(motion)) > len(motion) / 4
-    content = motion if telling else markov.label_volumes(scores)
-    return hashlib.sha256(content.astype("<f8").tobytes()).hexdigest()[:16]
 
 
 def _denoisers(scan: Scan, chosen: Strategy) -> tuple[dict[str, Denoiser], dict[str, str]]:

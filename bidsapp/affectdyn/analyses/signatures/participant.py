@@ -1,6 +1,5 @@
 """One run: its scores under each signature, and what the group level needs to train and track."""
 
-import hashlib
 from typing import Any
 
 import nibabel as nib
@@ -179,7 +178,7 @@ class RunLevel:
             "atlas_image": atlas.image is not None,
             "citations": atlas.citations,
             "lacking": [label for label, has in zip(atlas.labels, present, strict=True) if not has],
-            "digest": _digest(scan.displacement, raw[:, present]),
+            "digest": scan.digest(raw[:, present][-10:]),
             "models": [model.name for model in self.models],
         }
         for model in self.models:
@@ -241,13 +240,6 @@ class RunLevel:
         if self.rating is not None:
             about = f"The continuous rating {options.continuous!r} at each acquired volume."
             job.out.table(job.path(continuous.FILE), self.rating, about, continuous.COLUMNS)
-
-
-def _digest(displacement: NDArray, series: NDArray) -> str:
-    """Stands for the run, whatever is censored: by its motion, or else by its last volumes."""
-    motion = np.nan_to_num(displacement).round(4)
-    content = motion if len(np.unique(motion)) > len(motion) / 4 else series[-10:]
-    return hashlib.sha256(content.astype("<f4").tobytes()).hexdigest()[:16]
 
 
 def require_usable(
