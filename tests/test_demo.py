@@ -1,14 +1,16 @@
 """The whole demo, as a newcomer runs it."""
 
+import re
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
 from affectdyn import analyses
 from affectdyn.cli import demo
-from commands import read_tsv, validator_errors
+from commands import affectdyn, read_tsv, validator_errors
 
 
 @pytest.fixture(scope="module")
@@ -43,3 +45,28 @@ def test_every_report_opens_offline_without_errors(ran, open_report):
 def test_it_overwrites_nothing_but_an_earlier_demo(tmp_path):
     (precious := tmp_path / "bids/sub-01").mkdir(parents=True)
     assert demo.main([str(tmp_path)]) == 2 and precious.is_dir()
+
+
+def test_every_p_value_has_a_simulation_under_its_null(ran):
+    tested = read_tsv(ran[0] / "out/group/results.tsv").dropna(subset="p")
+    table = (Path(__file__).parents[1] / "docs/calibration.md").read_text()
+    for name, rows in tested.groupby("analysis"):
+        module = import_module(f"calibration.{name}")
+        simulated = set(re.findall(rf"^\| {name} \| `(\w+)", table, re.MULTILINE))
+        compared = set(rows.loc[rows["term"] == "group", "measure"]) & set(
+            getattr(module, "COMPARED", ())
+        )
+        assert set(rows["measure"]) - simulated - compared == set(), name
+        assert all(f"| {one.name} |" in table for one in module.SCENARIOS), "run `make calibrate`"
+
+
+def test_the_readmes_commands_run_and_a_second_run_redoes_nothing(ran):
+    readme = (Path(__file__).parents[1] / "README.md").read_text()
+    commands = re.findall(r"^affectdyn BIDS_DIR out ([^#\n]+)", readme, re.MULTILINE)
+    assert len(commands) == 3
+    bids, out = ran[0] / "bids", ran[0] / "out"
+    for words in commands:
+        text = affectdyn(
+            bids, out, *words.split(), "--config-file", bids / "code/settings.toml"
+        ).text
+        assert ": done in" not in text

@@ -1,0 +1,159 @@
+"""The whole command at full size, on simulated data: speed against nilearn, cores, and scaling.
+
+Time is wall time, so use a quiet machine. Memory is the peak of the largest process.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+AFFECTDYN = str(Path(sys.executable).with_name("affectdyn"))
+SUBJECTS = ("01", "02", "03", "04")
+
+
+def timed(*words):
+    """Seconds and GB of a command."""
+    began = time.monotonic()
+    process = subprocess.Popen(
+        list(map(str, words)), stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    )
+    printed = process.stdout.read()
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(printed.decode())
+    return time.monotonic() - began, usage.ru_maxrss * 1024 / 1e9
+
+
+def in_own_process(part, *arguments):
+    """So that the memory of this script, which children inherit, stays small."""
+    return timed(sys.executable, __file__, "--part", part, *arguments)
+
+
+def show(what, measured):
+    print(f"{what:52} {measured[0]:7.1f} s {measured[1]:6.2f} GB", flush=True)
+    return measured[0]
+
+
+def write_runs(root, volumes, *subjects):
+    from extraction import write_run
+
+    write_run(Path(root), subjects[0], int(volumes))
+    for subject in subjects[1:]:
+        (func := Path(root, f"sub-{subject}", "func")).mkdir(parents=True)
+        for file in Path(root, f"sub-{subjects[0]}", "func").iterdir():
+            shutil.copyfile(file, func / file.name.replace(subjects[0], subject, 1))
+
+
+def nilearn_script(root):
+    from extraction import with_nilearn
+
+    work = with_nilearn()
+    for subject in SUBJECTS:
+        work(Path(root), subject)
+
+
+def write_parcels(root, n):
+    """XCP-D's files for `n` participants: 180 volumes of 34 parcels that follow seven states."""
+    import numpy as np
+    import pandas as pd
+
+    from affectdyn.models.markov import sample_chain
+
+    rng, root = np.random.default_rng(0), Path(root)
+    labels, means = [f"parcel{at}" for at in range(34)], rng.normal(size=(7, 17)).repeat(2, axis=1)
+    (root / "atlases").mkdir(parents=True)
+    networks = [f"network{at // 2}" for at in range(34)]
+    atlas = pd.DataFrame({"index": range(1, 35), "label": labels, "network_label": networks})
+    atlas.to_csv(root / "atlases/atlas-Own_dseg.tsv", sep="\t", index=False)
+    (root / "task-rest_bold.json").write_text('{"RepetitionTime": 2}')
+    for number in range(int(n)):
+        (func := root / f"sub-{number:04d}" / "func").mkdir(parents=True)
+        states = sample_chain(0.86 * np.eye(7) + 0.02, 180, rng)
+        series = pd.DataFrame(means[states] + 1.5 * rng.normal(size=(180, 34)), columns=labels)
+        name = f"sub-{number:04d}_task-rest_atlas-Own_stat-mean_timeseries.tsv"
+        series.to_csv(func / name, sep="\t", index=False, float_format="%.3f")
+
+
+def analyse_parcels(root, out):
+    """The participant level's tables, without its pages, which the group level does not read."""
+    from affectdyn.cli.configure import configure
+    from affectdyn.errors import Problems
+    from affectdyn.outputs.dataset import describe_dataset
+    from affectdyn.steps.participant import plan_participants
+
+    settings = configure({"bids_dir": root, "output_dir": out}, Problems())
+    plan = plan_participants(settings)
+    describe_dataset(settings, plan.preprocessed)
+    for step in plan.steps:
+        if not step.name.endswith("_report"):
+            assert not step.work().failures
+
+
+def participant_level(folder, resources):
+    in_own_process("write_runs", folder / "four", 260, *SUBJECTS)
+
+    def command(root, out, *options):
+        return timed(AFFECTDYN, root, folder / out, "participant", *resources, *options)
+
+    baseline = show(
+        "nilearn's two maskers, 4 runs", in_own_process("nilearn_script", folder / "four")
+    )
+    one = show("affectdyn, 4 runs, one core", command(folder / "four", "one", "--nprocs", 1))
+    two = show("affectdyn, 4 runs, two cores", command(folder / "four", "two", "--nprocs", 2))
+    print(
+        f"{baseline / one:.1f} times as fast as nilearn; two cores give {one / two:.2f} times one."
+    )
+
+
+def long_run(folder, resources):
+    seconds = []
+    for volumes in (260, 2600):
+        in_own_process("write_runs", root := folder / f"run{volumes}", volumes, "01")
+        options = ["--nprocs", 1, "--mem-mb", 1500, *resources]
+        measured = timed(AFFECTDYN, root, folder / f"out{volumes}", "participant", *options)
+        seconds.append(show(f"{volumes} volumes, --mem-mb 1500", measured))
+    print(f"Ten times the volumes take {seconds[1] / seconds[0]:.1f} times as long.")
+
+
+def many_participants(folder, resources):
+    seconds = []
+    for n in (100, 1000):
+        root, out = folder / f"parcels{n}", folder / f"group{n}"
+        in_own_process("write_parcels", root, n)
+        options = ["--participant-label", "0001", "--nprocs", 1, *resources]
+        show(f"one participant of {n}", timed(AFFECTDYN, root, out, "participant", *options))
+        in_own_process("analyse_parcels", root, out)
+        seconds.append(
+            show(f"group level of {n}", timed(AFFECTDYN, root, out, "group", *resources))
+        )
+    size = (out / "group.html").stat().st_size / 1e6
+    print(
+        f"Ten times the participants take {seconds[1] / seconds[0]:.1f} times as long; the "
+        f"report is {size:.1f} MB."
+    )
+
+
+def main():
+    comparisons = {one.__name__: one for one in (participant_level, long_run, many_participants)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=comparisons, default=comparisons)
+    parser.add_argument("--keep", type=Path, help="work in this new folder, and keep it")
+    parser.add_argument("--part", nargs="+", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.part:
+        return globals()[options.part[0]](*options.part[1:])
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    data = os.environ.get("AFFECTDYN_TEST_DATA")
+    resources = ["--resources", Path(data, "resources")] if data else []
+    with tempfile.TemporaryDirectory() as folder:
+        for name in options.only:
+            comparisons[name](options.keep or Path(folder), resources)
+
+
+if __name__ == "__main__":
+    main()
