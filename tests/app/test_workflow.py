@@ -8,6 +8,7 @@ import nibabel as nib
 import numpy as np
 import pytest
 
+from affectdyn.outputs.records import load_records
 from affectdyn.steps import run as run_step
 from affectdyn.steps import step
 from commands import affectdyn, contents, read_tsv, results
@@ -261,3 +262,15 @@ def test_who_lacks_a_task_is_named_and_other_tasks_survive_a_narrower_setting(ti
     tiny.configure(emotion="tasks = 'rest'")
     assert "emotion: 1 run of 1 participant" in affectdyn(*tiny.command("group")).text
     assert set(results(tiny.out, "emotion")["task"]) == {"rest", "film"}
+
+
+def test_a_damaged_image_costs_only_the_analyses_that_read_it(tiny):
+    bold = tiny.add()
+    bold.write_bytes(bold.read_bytes()[:50_000])
+    rows = (f"{3 * n}\t1\t{'in' * (n % 2)}congruent\t{0.6 + n / 500}\t1\n" for n in range(50))
+    header = "onset\tduration\tcondition\tresponse_time\tcorrect\n"
+    (tiny.root / "task-rest_events.tsv").write_text(header + "".join(rows))
+    tiny.configure(rest="[conflict]\ncongruency = 'condition'")
+    affectdyn(*tiny.command(), "--analyses", "emotion", "conflict", expect=1)
+    statuses = {record.analysis: record.status for record in load_records(tiny.out)}
+    assert statuses == {"conflict": "ok", "emotion": "failed"}

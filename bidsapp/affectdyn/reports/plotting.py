@@ -128,7 +128,7 @@ def dots_by_group(
             axes.hlines(values.mean(), at - 0.3, at + 0.3, color=INK, linewidth=1.6)
     tilted: dict[str, Any] = (
         {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
-        if sum(map(len, names)) > 28
+        if sum(map(len, names)) > 22
         else {}
     )
     axes.set_xticks(

@@ -81,9 +81,13 @@ class RunWork:
                     self.run, assignment.settings, assignment.models, self._batch(name), open_scan
                 )
                 steps = analyses.load(name).analyse_run(job)
-                probes += self._advance(name, steps)
-                if name not in self._verdicts:
+                if asked := self._advance(name, steps):
+                    probes += asked
                     waiting[name] = steps
+                elif (
+                    name not in self._verdicts
+                ):  # It needs no image, so a bad one costs it nothing.
+                    self._advance(name, steps)
         pass_error = None
         try:
             if probes:
