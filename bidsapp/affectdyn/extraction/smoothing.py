@@ -7,6 +7,7 @@ from scipy import ndimage
 from affectdyn.inputs.images import Grid
 
 _FWHM_TO_SIGMA = 1 / np.sqrt(8 * np.log(2))
+_STRIP = 16
 
 
 def smooth(volume: NDArray, grid: Grid, fwhm: float) -> NDArray:
@@ -17,30 +18,53 @@ def smooth(volume: NDArray, grid: Grid, fwhm: float) -> NDArray:
 class Smoother:
     """Gives `smooth(volume)[where]`, in the order of the voxels on disk, from (z, y, x) arrays.
 
-    Each axis is one matrix product over the box around `where`, which is several times faster
-    than convolving.
+    Along each axis, smoothing is a banded matrix. Multiplying by strips of it, and only over the
+    box around `where`, is several times faster than convolving.
     """
 
     def __init__(self, grid: Grid, fwhm: float, where: NDArray) -> None:
+        self._strips: list[list[tuple[slice, slice, NDArray]]] = []
         where = where.T
+        if not fwhm:
+            self._picks = np.flatnonzero(where)
+            return
         (box,) = ndimage.find_objects(where.view(np.uint8))
-        self._picks = np.flatnonzero(where[box])
-        self._reach, self._kernels = box, []
-        if fwhm:
-            reach = []
-            sigmas = fwhm * _FWHM_TO_SIGMA / grid.voxel_size[::-1]
-            for size, sigma, wanted in zip(where.shape, sigmas, box, strict=True):
-                kernel = ndimage.gaussian_filter1d(np.eye(size), sigma, axis=0)[wanted]
-                used = np.flatnonzero(kernel.any(axis=0))
-                reach.append(slice(used[0], used[-1] + 1))
-                self._kernels.append(kernel[:, reach[-1]].astype(np.float32))
-            self._reach = tuple(reach)
+        self._picks, reach = np.flatnonzero(where[box]), []
+        sigmas = fwhm * _FWHM_TO_SIGMA / grid.voxel_size[::-1]
+        for size, sigma, wanted in zip(where.shape, sigmas, box, strict=True):
+            matrix = ndimage.gaussian_filter1d(np.eye(size, dtype=np.float32), sigma, 0)[wanted]
+            reach.append(_used_columns(matrix))
+            self._strips.append(_strips(matrix[:, reach[-1]]))
+        self._reach, (z, y, x), (far_z, _, far_x) = (
+            tuple(reach),
+            where[box].shape,
+            where[tuple(reach)].shape,
+        )
+        self._stages = [
+            np.empty(shape, np.float32) for shape in ((far_z, y, far_x), (z, y * far_x), (z * y, x))
+        ]
 
     def __call__(self, volume: NDArray) -> NDArray:
+        if not self._strips:
+            return volume.reshape(-1).take(self._picks)
+        (along_z, along_y, along_x), (first, second, third) = self._strips, self._stages
         block = volume[self._reach]
-        if self._kernels:
-            along_z, along_y, along_x = self._kernels
-            block = along_y @ block
-            block = along_z @ block.reshape(len(block), -1)
-            block = block.reshape(-1, along_x.shape[1]) @ along_x.T
-        return block.reshape(-1).take(self._picks)
+        for rows, columns, strip in along_y:
+            np.matmul(strip, block[:, columns], out=first[:, rows])
+        for rows, columns, strip in along_z:
+            np.matmul(strip, first.reshape(len(first), -1)[columns], out=second[rows])
+        for rows, columns, strip in along_x:
+            np.matmul(second.reshape(len(third), -1)[:, columns], strip.T, out=third[:, rows])
+        return third.reshape(-1).take(self._picks)
+
+
+def _used_columns(matrix: NDArray) -> slice:
+    used = np.flatnonzero(matrix.any(axis=0))
+    return slice(used[0], used[-1] + 1)
+
+
+def _strips(matrix: NDArray) -> list[tuple[slice, slice, NDArray]]:
+    """A few rows at a time, with the columns in which they are not 0, and their values there."""
+    rows = [slice(start, start + _STRIP) for start in range(0, len(matrix), _STRIP)]
+    spans = [(some, _used_columns(matrix[some])) for some in rows]
+    return [(some, columns, matrix[some, columns].copy()) for some, columns in spans]

@@ -16,9 +16,20 @@ def _resample(values: NDArray, source: Grid, target: Grid, order: int) -> NDArra
     # Rounded so that a voxel on the edge of a shared grid does not fall just outside it.
     transform = (np.linalg.inv(source.affine) @ target.affine).round(9)
     mode = "constant" if order else "grid-constant"
-    return ndimage.affine_transform(
-        values, transform, output_shape=target.shape, order=order, mode=mode
-    )
+    scales = np.diag(transform)[:3]
+    if np.count_nonzero(transform[:3, :3] - np.diag(scales)):
+        return ndimage.affine_transform(values, transform, 0, target.shape, order=order, mode=mode)
+    # Grids whose axes are parallel, as templates' are, resample far faster one axis at a time.
+    for axis, size in enumerate(target.shape):
+        along = np.diag([scales[axis], 1, 1])
+        along[0, 2] = transform[axis, 3]
+        shape = (size, values.shape[0])
+        mixing = ndimage.affine_transform(np.eye(shape[1]), along, 0, shape, order=order, mode=mode)
+        if order:
+            values = np.tensordot(values, mixing.astype(values.dtype), (0, 1))
+        else:
+            values = np.moveaxis(values[mixing.argmax(axis=1)], 0, -1) * mixing.any(axis=1)
+    return values
 
 
 def resample_values(image: nib.Nifti1Image, grid: Grid) -> NDArray:
