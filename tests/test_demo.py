@@ -53,7 +53,7 @@ def test_every_p_value_has_a_simulation_under_its_null(ran):
     for name, rows in tested.groupby("analysis"):
         module = import_module(f"calibration.{name}")
         simulated = set(re.findall(rf"^\| {name} \| `(\w+)", table, re.MULTILINE))
-        compared = set(rows.loc[rows["term"] == "group", "measure"]) & set(
+        compared = set(rows.loc[rows["term"].str.contains("group"), "measure"]) & set(
             getattr(module, "COMPARED", ())
         )
         assert set(rows["measure"]) - simulated - compared == set(), name

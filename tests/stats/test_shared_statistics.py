@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import statsmodels.api as sm
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import signal, stats
 from statsmodels.stats.multitest import multipletests
@@ -24,6 +24,7 @@ def test_icc_of_shrout_and_fleiss_example():
     assert icc_2_1(ratings) == pytest.approx(0.29, abs=0.005)
 
 
+@settings(max_examples=10)  # statsmodels collects garbage on every call.
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=8))
 def test_holm_equals_statsmodels_and_ignores_missing_tests(p):
     corrected = holm([np.nan, *p])

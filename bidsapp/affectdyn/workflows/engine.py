@@ -53,10 +53,24 @@ def _node_name(step_name: str) -> str:
     return re.sub(r"[^\w-]", "-", step_name)
 
 
+def _workflow_name(level: str, settings: Settings) -> str:
+    """One work folder may serve several output folders."""
+    return f"{level}_{hashlib.sha256(bytes(settings.output_dir.resolve())).hexdigest()[:8]}"
+
+
+def _outputs_stand(node: str, level: str, settings: Settings) -> bool:
+    """A participant's page also stands as the group level rebuilt it, with its own results in."""
+    own, rebuilt = (
+        Receipt.read(settings.work / _workflow_name(one, settings) / node)
+        for one in (level, "group")
+    )
+    if own is None or own.failures:
+        return False
+    return any(receipt and receipt.holds(settings.output_dir) for receipt in (own, rebuilt))
+
+
 def build_workflow(steps: list[Step], level: str, settings: Settings, logs: Path) -> Workflow:
-    # One work folder may serve several output folders.
-    place = hashlib.sha256(bytes(settings.output_dir.resolve())).hexdigest()[:8]
-    workflow = Workflow(f"{level}_{place}", base_dir=str(settings.work))
+    workflow = Workflow(_workflow_name(level, settings), base_dir=str(settings.work))
     workflow.config["execution"] = {
         "crashdump_dir": str(logs),
         "crashfile_format": "txt",
@@ -135,8 +149,7 @@ def run_steps(steps: list[Step], level: str, settings: Settings, logs: Path) -> 
     workflow = build_workflow(steps, level, settings, logs)
     folder = settings.work / workflow.name
     for step in steps:
-        receipt = Receipt.read(folder / _node_name(step.name))
-        if not (receipt and receipt.holds(settings.output_dir)):
+        if not _outputs_stand(_node_name(step.name), level, settings):
             shutil.rmtree(folder / _node_name(step.name), ignore_errors=True)
 
     watcher = _Watcher(steps, folder, logs.name)
