@@ -121,7 +121,9 @@ def long_run(folder, resources):
 
 
 def many_participants(folder, resources):
-    seconds = []
+    """Without the HMM's refits on surrogates, which repeat the same fit for hours."""
+    (folder / "settings.toml").write_text("[networks]\nsurrogates = 0\n")
+    seconds, resources = [], [*resources, "--config-file", folder / "settings.toml"]
     for n in (100, 1000):
         root, out = folder / f"parcels{n}", folder / f"group{n}"
         in_own_process("write_parcels", root, n)
