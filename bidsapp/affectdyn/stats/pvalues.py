@@ -3,6 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+ALPHA = 0.05
+"""The level at which every analysis calls a result clear."""
+
 
 def resampled_p(observed: float, null: NDArray) -> float:
     """(1 + b) / (1 + n), where b of the n null values reach the observed one.

@@ -84,9 +84,8 @@ class RunWork:
                 if asked := self._advance(name, steps):
                     probes += asked
                     waiting[name] = steps
-                elif (
-                    name not in self._verdicts
-                ):  # It needs no image, so a bad one costs it nothing.
+                elif name not in self._verdicts:
+                    # It needs no image, so a bad one costs it nothing.
                     self._advance(name, steps)
         pass_error = None
         try:

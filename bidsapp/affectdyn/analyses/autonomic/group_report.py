@@ -23,8 +23,8 @@ from affectdyn.outputs.tables import load_table
 from affectdyn.reports.brain import brain_maps
 from affectdyn.reports.parts import Table, p_phrase, p_text
 from affectdyn.settings import Settings
+from affectdyn.stats.pvalues import ALPHA
 
-ALPHA = 0.05
 _PREDICTION = {
     "within_r_above_null": "Own model, above the null",
     "within_r": "Own model",

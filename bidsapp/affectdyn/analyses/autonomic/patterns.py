@@ -18,9 +18,9 @@ from affectdyn.outputs.results import Result
 from affectdyn.resources.resampling import resample_labels
 from affectdyn.stats import signflip
 from affectdyn.stats.permutation import Untestable
+from affectdyn.stats.pvalues import ALPHA
 from affectdyn.stats.searchlight import Searchlight
 
-ALPHA = 0.05
 DISPLAY_P = 0.001
 WHOLE = "whole_brain"
 

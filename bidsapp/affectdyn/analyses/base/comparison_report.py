@@ -7,8 +7,7 @@ import pandas as pd
 from affectdyn.analyses.base.comparisons import MAX_GROUPS
 from affectdyn.reports.parts import Figure, Table, number, p_phrase, p_text, with_interval
 from affectdyn.reports.plotting import BLUE, canvas, colours, dots_by_group, finish
-
-ALPHA = 0.05
+from affectdyn.stats.pvalues import ALPHA
 
 
 def comparison_sentence(row: pd.Series, name: str) -> str:

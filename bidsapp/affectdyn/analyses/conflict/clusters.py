@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from affectdyn.progress import progress
-from affectdyn.stats.pvalues import resampled_p
+from affectdyn.stats.pvalues import ALPHA, resampled_p
 from affectdyn.stats.signflip import MapTest, cluster_test
 
 FORMING_P = 0.005
-ALPHA = 0.05
 CLUSTER_COLUMNS = (
     "term peak_t voxels volume_mm3 x y z peak_x peak_y peak_z p_map p_corrected".split()
 )

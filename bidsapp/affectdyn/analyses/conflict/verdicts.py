@@ -6,8 +6,7 @@ from typing import Any
 import pandas as pd
 
 from affectdyn.reports.parts import number, p_phrase
-
-ALPHA = 0.05
+from affectdyn.stats.pvalues import ALPHA
 
 
 def joined(names: Any) -> str:

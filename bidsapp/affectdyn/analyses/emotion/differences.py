@@ -11,9 +11,8 @@ from scipy import stats
 from affectdyn.analyses.base.comparisons import MIN_GROUP, Design, compare, is_grouping, testable
 from affectdyn.analyses.base.jobs import Cohort
 from affectdyn.stats.permutation import Untestable
-from affectdyn.stats.pvalues import holm
+from affectdyn.stats.pvalues import ALPHA, holm
 
-ALPHA = 0.05
 HEADLINES = ["inertia", "resetting"]
 _CONTROLS = ["baseline_frequency", "baseline_variance"]
 _LEAST_FOR_LOGISTIC = 5

@@ -5,7 +5,6 @@ from pathlib import Path
 import pandas as pd
 
 from affectdyn.analyses.base import comparison_report
-from affectdyn.analyses.base.comparison_report import ALPHA
 from affectdyn.analyses.base.comparisons import FREEDMAN_LANE, comparison_methods
 from affectdyn.analyses.emotion import figures, methods
 from affectdyn.analyses.emotion.chain import MATRIX_FILE
@@ -18,6 +17,7 @@ from affectdyn.inputs.text import read_json
 from affectdyn.outputs.tables import load_table
 from affectdyn.reports.parts import Chapter, Table, number, p_phrase, p_text, plural, with_interval
 from affectdyn.settings import Settings
+from affectdyn.stats.pvalues import ALPHA
 
 _VALIDATION = {
     "held_out_log_likelihood": "Log-likelihood per participant",

@@ -17,8 +17,8 @@ from affectdyn.reports.brain import brain_maps
 from affectdyn.reports.parts import Chapter, number, p_phrase, plural
 from affectdyn.resources import catalogue
 from affectdyn.settings import Settings
+from affectdyn.stats.pvalues import ALPHA
 
-ALPHA = 0.05
 STABLE = 0.8
 VOLUMES_PER_PARAMETER = 10
 _WARNINGS = {

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from affectdyn.analyses.base import comparison_report
-from affectdyn.analyses.base.comparison_report import ALPHA
 from affectdyn.analyses.base.comparisons import FREEDMAN_LANE, MOTION, comparison_methods
 from affectdyn.analyses.networks import evidence_figures, methods, report_tables
 from affectdyn.analyses.networks.findings import Folder
 from affectdyn.reports.parts import Chapter, number, p_phrase, plural
 from affectdyn.settings import Settings
 from affectdyn.stats.mancova import detectable_effect
+from affectdyn.stats.pvalues import ALPHA
 
 PAPER_EFFECT = 0.069
 _MOST_FIGURES = 6

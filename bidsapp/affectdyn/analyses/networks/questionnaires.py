@@ -12,10 +12,10 @@ from affectdyn.errors import InputError, listing, suggestion
 from affectdyn.stats.components import summary_columns, varimax_components
 from affectdyn.stats.mancova import detectable_effect, mancova, tame_outliers
 from affectdyn.stats.permutation import Untestable
+from affectdyn.stats.pvalues import ALPHA
 
 MAX_ITEMS = 1000
 MIN_DWELL_SHARE = 0.5
-ALPHA = 0.05
 
 
 def read_items(cohort: Cohort, name: str, patterns: tuple[str, ...]) -> pd.DataFrame:

@@ -17,8 +17,8 @@ from affectdyn.outputs.tables import load_table
 from affectdyn.reports.brain import brain_maps
 from affectdyn.reports.parts import Chapter, number, p_phrase, plural, with_interval
 from affectdyn.settings import Settings
+from affectdyn.stats.pvalues import ALPHA
 
-ALPHA = 0.05
 _TEXT = ("signature", "condition", "first", "second", "label", "network", "level", "column")
 
 
