@@ -68,7 +68,11 @@ def test_faults_are_named(tmp_path, text, changes, cause):
         read(tmp_path, text, **changes).column("cardiac")
 
 
-@pytest.mark.parametrize("content", [CLEAN.encode(), gzip.compress(CLEAN.encode() * 99)[:-12]])
+@pytest.mark.parametrize(
+    "content",
+    [CLEAN.encode(), gzip.compress(CLEAN.encode() * 99, mtime=0)[:-12]],
+    ids=["not gzipped", "cut short"],
+)
 def test_a_damaged_file_is_named(tmp_path, content):
     (tmp_path / "x.tsv.gz").write_bytes(content)
     with pytest.raises(InputError, match="cannot be read"):
