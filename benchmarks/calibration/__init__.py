@@ -8,11 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 from scipy import stats
 
 from affectdyn.stats.resampling import seeded
 
 ALPHA = 0.05
+STUDIES, STUDIES_IF_COSTLY = 500, 200
 
 
 @dataclass(frozen=True)
@@ -21,20 +23,28 @@ class Scenario:
 
     Their keys are measures of group/results.tsv, followed by a remark in brackets where one
     measure has several tests. Those in `papers` are a paper's own tests, which may exceed 5%.
+    A scenario is `costly` if each of its tests refits an HMM or makes a map.
     """
 
     name: str
     simulate: Callable[[np.random.Generator, bool], Mapping[str, float]]
     papers: tuple[str, ...] = ()
-    repeats: int = 500
+    costly: bool = False
 
-    def rates(self, repeats: int, *, planted: bool = False) -> pd.Series:
-        """For each test, the share of the studies that gave a p-value in which it rejected."""
-        studies = (
-            self.simulate(seeded(n, self.name, str(planted)), planted) for n in range(repeats)
-        )
-        p = pd.DataFrame(list(studies), dtype=float)
-        return (p <= ALPHA).sum() / p.count()
+    @property
+    def repeats(self) -> int:
+        return STUDIES_IF_COSTLY if self.costly else STUDIES
+
+    def p_values(self, repeats: int, *, planted: bool = False, nprocs: int = 1) -> pd.DataFrame:
+        """(studies, tests). Each study has a seed of its own, so `nprocs` changes nothing."""
+        seeds = (seeded(number, self.name, str(planted)) for number in range(repeats))
+        studies = (delayed(self.simulate)(rng, planted) for rng in seeds)
+        return pd.DataFrame(Parallel(nprocs)(studies), dtype=float)
+
+
+def rates(p: pd.DataFrame) -> pd.Series:
+    """For each test, the share of the studies that gave a p-value in which it rejected."""
+    return (p <= ALPHA).sum() / p.count()
 
 
 def highest_rate(repeats: int) -> float:

@@ -4,22 +4,28 @@ import argparse
 import sys
 from importlib import import_module
 
-from joblib import Parallel, delayed
-
 from affectdyn import analyses
-from calibration import Scenario, highest_rate
+from calibration import Scenario, highest_rate, rates
+
+HEADER = "| Analysis | Test († the paper's) | Simulated null | Studies | False positives | Power |"
 
 
-def measure(analysis: str, scenario: Scenario, repeats: int) -> tuple[list[str], bool]:
-    false, power = scenario.rates(repeats), scenario.rates(max(repeats // 5, 10), planted=True)
-    excess = false.drop(list(scenario.papers), errors="ignore") > highest_rate(repeats)
-    rows = [
-        f"| {analysis} | `{test}`{' †' * (test in scenario.papers)} | {scenario.name} | {repeats} "
-        f"| {rate:.1%}{' (too high)' * bool(excess.get(test))} | "
-        f"{power.get(test, float('nan')):.0%} |"
-        for test, rate in false.items()
-    ]
-    return rows, bool(excess.any())
+def report(analysis: str, scenario: Scenario, repeats: int, nprocs: int) -> bool:
+    """Print a row for each test, and tell whether a leading one rejects too often."""
+    null = scenario.p_values(repeats, nprocs=nprocs)
+    power = rates(scenario.p_values(max(repeats // 5, 10), planted=True, nprocs=nprocs))
+    false, failed = rates(null), False
+    for test, studies in null.count().items():
+        papers = test in scenario.papers
+        too_high = not papers and not false[test] <= highest_rate(studies)
+        print(
+            f"| {analysis} | `{test}`{' †' * papers} | {scenario.name} | {studies} "
+            f"| {false[test]:.1%}{' (too high)' * too_high} | "
+            f"{power.get(test, float('nan')):.0%} |",
+            flush=True,
+        )
+        failed |= too_high
+    return failed
 
 
 def main() -> int:
@@ -29,21 +35,14 @@ def main() -> int:
     parser.add_argument("--repeats", type=int, help="in place of each scenario's own number")
     parser.add_argument("--nprocs", type=int, default=1)
     options = parser.parse_args()
-    jobs = (
-        delayed(measure)(analysis, scenario, options.repeats or scenario.repeats)
+    print(f"{HEADER}\n|---|---|---|---|---|---|")
+    failures = [
+        report(analysis, scenario, options.repeats or scenario.repeats, options.nprocs)
         for analysis in options.analyses
         for scenario in import_module(f"calibration.{analysis}").SCENARIOS
         if options.only in scenario.name
-    )
-    print(
-        "| Analysis | Test († the paper's) | Simulated null | Studies | False positives | Power |"
-    )
-    print("|---|---|---|---|---|---|")
-    failed = False
-    for rows, too_high in Parallel(options.nprocs, return_as="generator")(jobs):
-        print("\n".join(rows), flush=True)
-        failed |= too_high
-    return int(failed)
+    ]
+    return int(any(failures))
 
 
 if __name__ == "__main__":

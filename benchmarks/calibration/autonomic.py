@@ -179,11 +179,9 @@ def physiology_study(rng, planted):
 
 ANOVA = tuple(f"phase_by_type ({term})" for term in ("phase", "type", "phase:type"))
 SCENARIOS = [
-    Scenario("one run of drifting noise", one_run, repeats=200),
-    Scenario(
-        "8 drifting brains; heart rate task-shaped, skin a random walk", no_signal, ANOVA, 200
-    ),
-    Scenario("8 brains that hold only what both measures share", common_factor, repeats=100),
-    Scenario("maps of 8 drifting brains", maps_study, repeats=300),
+    Scenario("one run of drifting noise", one_run),
+    Scenario("8 drifting brains; heart rate task-shaped, skin a random walk", no_signal, ANOVA),
+    Scenario("8 brains that hold only what both measures share", common_factor),
+    Scenario("maps of 8 drifting brains", maps_study),
     Scenario("slow physiology that ignores the task", physiology_study),
 ]

@@ -136,11 +136,9 @@ def maps(rng, planted, *, stimuli):
 
 SCENARIOS = [
     Scenario("Skewed response times with slow drift", contrasts_under_drift),
+    Scenario("A congruency effect and slow drift of any strength", networks_under_drift),
+    Scenario("Smooth AR noise, drift and censoring", partial(maps, stimuli=False), costly=True),
     Scenario(
-        "A congruency effect and slow drift of any strength", networks_under_drift, repeats=200
-    ),
-    Scenario("Smooth AR noise, drift and censoring", partial(maps, stimuli=False), repeats=200),
-    Scenario(
-        "A region that follows stimuli and response time", partial(maps, stimuli=True), repeats=200
+        "A region that follows stimuli and response time", partial(maps, stimuli=True), costly=True
     ),
 ]

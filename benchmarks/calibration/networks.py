@@ -123,14 +123,14 @@ def _questionnaire(rng, planted, family_size):
 
 _SHUFFLED, _UNCORRECTED = ("gradient_distance_permuted",), ("mancova (any state, uncorrected F)",)
 SCENARIOS = [
-    Scenario("Stationary correlated series with gaps", parcel_series, _SHUFFLED, 200),
-    Scenario("The same with drift and motion, denoised", denoised_series, _SHUFFLED, 200),
+    Scenario("Stationary correlated series with gaps", parcel_series, _SHUFFLED, costly=True),
+    Scenario("The same with drift and motion, denoised", denoised_series, _SHUFFLED, costly=True),
     Scenario(
         "Gaussian series with drift and motion, denoised",
         partial(denoised_series, tests=_gain_test),
-        repeats=200,
+        costly=True,
     ),
-    Scenario("Gaussian series with gaps", partial(parcel_series, tests=_gain_test), repeats=200),
+    Scenario("Gaussian series with gaps", partial(parcel_series, tests=_gain_test), costly=True),
     Scenario(
         "Dwell times and skewed items, both following motion",
         lambda rng, planted: _questionnaire(rng, planted, 1),

@@ -217,7 +217,7 @@ SCENARIOS = [
     Scenario("one constant rating each, in twins", constant_ratings),
     Scenario("two feature sets, equally weak", partial(differences, signal=0.1)),
     Scenario("two feature sets, equally strong", partial(differences, signal=0.3)),
-    Scenario("rare high ratings and shared slow noise", rare_ratings, repeats=300),
+    Scenario("rare high ratings and shared slow noise", rare_ratings),
     Scenario("conditions of the trials that trained the signature", trained_conditions),
     Scenario("no parcel or edge carries the rating", core_features),
     Scenario("one random-walk rating for all", partial(tracking, own_ratings=False)),

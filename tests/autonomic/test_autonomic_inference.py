@@ -13,7 +13,7 @@ from affectdyn.analyses.autonomic.prediction import Scheme, Shifts, predict, sta
 from affectdyn.models.hv_block import RollingHvBlock
 from affectdyn.models.lasso_pcr import gram_matrix, predict_folds
 from calibration import autonomic as simulated
-from calibration import highest_rate
+from calibration import highest_rate, rates
 
 
 def test_the_scheme_keeps_its_seconds_at_any_tr():
@@ -141,9 +141,12 @@ def test_the_analysis_of_variance_agrees_with_statsmodels():
 
 def test_maps_are_empty_without_signal_and_found_with_it():
     (scenario,) = (one for one in simulated.SCENARIOS if one.name.startswith("maps"))
-    assert scenario.rates(20).max() <= highest_rate(20)
+    assert rates(scenario.p_values(20)).max() <= highest_rate(20)
     assert (
-        scenario.rates(3, planted=True).filter(regex="between_r|features .(heart|diff)").min() == 1
+        rates(scenario.p_values(3, planted=True))
+        .filter(regex="between_r|features .(heart|diff)")
+        .min()
+        == 1
     )
 
 

@@ -14,7 +14,7 @@ from affectdyn.analyses.emotion import differences
 from affectdyn.simulation import emotion
 from affectdyn.simulation.emotion import STATES
 from affectdyn.simulation.study import SimulatedStudy
-from calibration import highest_rate
+from calibration import highest_rate, rates
 from calibration.emotion import SCENARIOS
 from commands import affectdyn, read_tsv, results
 
@@ -255,9 +255,9 @@ def test_the_papers_tests_equal_scipy_and_statsmodels():
 )
 def test_leading_tests_hold_their_level_and_find_a_planted_effect(name, repeats):
     (scenario,) = (one for one in SCENARIOS if one.name == name)
-    false = scenario.rates(repeats)
+    false = rates(scenario.p_values(repeats))
     assert (false.drop(list(scenario.papers)) <= highest_rate(repeats)).all()
-    assert scenario.rates(10, planted=True).iloc[0] >= 0.6
+    assert rates(scenario.p_values(10, planted=True)).iloc[0] >= 0.6
     if scenario.papers:
         assert false["inertia_rank"] > highest_rate(repeats), (
             "motion should fool the unadjusted test"
