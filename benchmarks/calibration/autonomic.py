@@ -6,10 +6,11 @@ from scipy import ndimage
 
 from affectdyn.analyses.autonomic import summaries
 from affectdyn.analyses.autonomic.accuracy import BRAIN, PUBLISHED, accuracy_table, shift_table
-from affectdyn.analyses.autonomic.inference import LeaveOneOut, Tally
+from affectdyn.analyses.autonomic.inference import LeaveOneOut
 from affectdyn.analyses.autonomic.options import HEART, SKIN
 from affectdyn.analyses.autonomic.patterns import searchlight_maps, similarity_results
 from affectdyn.analyses.autonomic.prediction import Scheme, Shifts, compare, predict, standardised
+from affectdyn.analyses.base.results import Results
 from affectdyn.models.lasso_pcr import LassoPCR, gram_matrix
 from affectdyn.simulation.autonomic import wandering
 from affectdyn.stats import signflip
@@ -66,12 +67,12 @@ def own_signals(outcomes, strength):
     return [(strength * standardised(y), PATTERNS[name]) for name, y in outcomes.items()]
 
 
-def new_tally(rng):
-    return Tally(pd.Series(PEOPLE, PEOPLE), 499, lambda *purpose: rng)
+def new_results(rng):
+    return Results(pd.Series(PEOPLE, PEOPLE), 499, lambda *purpose: rng)
 
 
-def p_values(tally):
-    return {f"{row.measure} ({row.term})": row.p for row in tally.rows if not np.isnan(row.p)}
+def p_values(results):
+    return {f"{row.measure} ({row.term})": row.p for row in results.rows if not np.isnan(row.p)}
 
 
 def one_run(rng, planted):
@@ -99,10 +100,10 @@ def cross_validated_study(rng, make_run):
         }
         accuracy.append(accuracy_table({BRAIN: models}, phases(100)).assign(participant_id=who))
         curves.append(shift_table(models, 4.0).assign(participant_id=who, run=who))
-    tally, table = new_tally(rng), summaries.by_participant(pd.concat(accuracy))
-    summaries.within_results(tally, table, pd.concat(curves))
-    summaries.phase_results(tally, table)
-    return p_values(tally)
+    results, table = new_results(rng), summaries.by_participant(pd.concat(accuracy))
+    summaries.within_results(results, table, pd.concat(curves))
+    summaries.phase_results(results, table)
+    return p_values(results)
 
 
 def no_signal(rng, planted):
@@ -138,16 +139,16 @@ def maps_study(rng, planted):
     maps = {name: pd.DataFrame(np.array(weights), PEOPLE) for name, weights in rows.items()}
     maps["similarity"] = searchlight_maps(maps[HEART], maps[SKIN], MASK, 2)
 
-    tally, shifts = new_tally(rng), Shifts.of(100, 4.0)
-    similarity_results(tally, maps, {}, {"top": TOP})
+    results, shifts = new_results(rng), Shifts.of(100, 4.0)
+    similarity_results(results, maps, {}, {"top": TOP})
     accuracy = []
     for who, (brain, outcomes) in zip(PEOPLE, runs, strict=True):
         model = {HEART: compare(brain @ PATTERNS[HEART], outcomes[HEART], shifts)}
         accuracy.append(
             accuracy_table({PUBLISHED: model, "model_a": model}).assign(participant_id=who)
         )
-    summaries.fixed_map_results(tally, pd.concat(accuracy), set())
-    p = p_values(tally)
+    summaries.fixed_map_results(results, pd.concat(accuracy), set())
+    p = p_values(results)
     for measure, trained_on in (("between_r", HEART), ("between_cross_r", SKIN)):
         test = LeaveOneOut(np.array(PEOPLE), 499, rng)
         for at, (brain, outcomes) in enumerate(runs):
@@ -172,9 +173,9 @@ def physiology_study(rng, planted):
         measures |= {f"{name}_standardised": standardised(y) for name, y in measures.items()}
         phase = np.where(phases(100) == "stress", "stress", "rest")
         tables.append(pd.DataFrame(measures).assign(phase=phase, participant_id=who, run=who))
-    tally = new_tally(rng)
-    summaries.physiology_results(tally, pd.concat(tables))
-    return {name: p for name, p in p_values(tally).items() if SKIN not in name}
+    results = new_results(rng)
+    summaries.physiology_results(results, pd.concat(tables))
+    return {name: p for name, p in p_values(results).items() if SKIN not in name}
 
 
 ANOVA = tuple(f"phase_by_type ({term})" for term in ("phase", "type", "phase:type"))

@@ -10,10 +10,12 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from affectdyn.analyses.base import comparisons
+from affectdyn.analyses.base.design import Design
 from affectdyn.analyses.base.jobs import Cohort
-from affectdyn.analyses.emotion import chain, differences, hubs, nulls, validation
+from affectdyn.analyses.emotion import differences, hubs, nulls, validation
 from affectdyn.analyses.emotion.dynamics import Dynamics
 from affectdyn.analyses.emotion.options import BAND, EmotionOptions
+from affectdyn.analyses.emotion.saved import Chain, save
 from affectdyn.extraction.denoising import Denoiser
 from affectdyn.models import markov
 from affectdyn.outputs.batch import Batch
@@ -72,10 +74,10 @@ def surrogate_tests(rng, planted, *, null, overlapping, saved=False, n=12):
     if saved:
         with tempfile.TemporaryDirectory() as folder:
             cohort = make_cohort(Path(folder))
-            chain.save_chain(cohort, people, tallies)
+            save(cohort, people, tallies)
             cohort.out.commit()
             _, counts, tallies = cohort_of_scores()
-            trained = chain.Chain.load(load_model(Path(folder)), OPTIONS, TR)
+            trained = Chain.load(load_model(Path(folder)), OPTIONS, TR)
             results = validation.validate_saved(trained, counts, units, tallies).results
     else:
         results = validation.cross_validate(counts, units, folds, tallies).results
@@ -115,9 +117,7 @@ def group_tests(rng, planted, *, sizes, kind="groups", family=1):
     else:
         column = pd.Series(last + rng.exponential(0.3, n), who, name="column")
     covariates = pd.DataFrame({"age": rng.uniform(20, 60, n), "mean_fd": motion}, who)
-    design = comparisons.Design(
-        {"column": column}, covariates, pd.Series(np.arange(n) // family, who)
-    )
+    design = Design({"column": column}, covariates, pd.Series(np.arange(n) // family, who))
     cohort = make_cohort()
     cohort.settings = cohort.settings.model_copy(update={"random_seed": int(rng.integers(2**31))})
     adjusted = comparisons.compare(measures[differences.HEADLINES], design, cohort)
@@ -145,7 +145,7 @@ def run_length_test(rng, planted):
     column = pd.Series(
         ill.astype(str), cohort.subjects, pd.CategoricalDtype(ordered=True), "column"
     )
-    design = replace(comparisons.Design.of(cohort), compared={"column": column})
+    design = replace(Design.of(cohort), compared={"column": column})
     measures = pd.DataFrame(people, cohort.subjects)
     tests = pd.concat(
         [

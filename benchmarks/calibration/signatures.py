@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from affectdyn.analyses.base.workers import Workers
 from affectdyn.analyses.signatures import evaluation, level_sizes
 from affectdyn.analyses.signatures.interpretation import feature_tables
 from affectdyn.analyses.signatures.options import BAND
@@ -27,7 +28,7 @@ PEOPLE, PARCELS = 15, 16
 
 def _validated(recipe, kernels, outcomes, folds, thirds):
     learner = evaluation.Learner(recipe, kernels)
-    return evaluation.Validated(learner, outcomes, folds[None], thirds, evaluation.Workers())
+    return evaluation.Validated(learner, outcomes, folds[None], thirds, Workers())
 
 
 def _prediction_tests(recipe, features, outcomes, rng):

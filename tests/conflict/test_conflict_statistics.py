@@ -9,8 +9,9 @@ from scipy import ndimage, signal
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 from affectdyn.analyses.conflict import clusters, design
+from affectdyn.analyses.conflict.modulators import plan_modulators
 from affectdyn.analyses.conflict.person import Person
-from affectdyn.analyses.conflict.saved import MappedModel, plan_modulators
+from affectdyn.analyses.conflict.saved import MappedModel
 from affectdyn.errors import InputError
 from affectdyn.models.trial_networks.declaration import shipped
 from affectdyn.simulation import conflict as simulation

@@ -9,7 +9,7 @@ import pytest
 import statsmodels.api as sm
 from scipy import stats
 
-from affectdyn.analyses.base.comparisons import Design
+from affectdyn.analyses.base.design import Design
 from affectdyn.analyses.emotion import differences
 from affectdyn.simulation import emotion
 from affectdyn.simulation.emotion import STATES

@@ -1,9 +1,10 @@
 """Saved models: a folder of JSON, TSV, NIfTI and .npy files, never a pickle."""
 
 import hashlib
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import nibabel as nib
 import numpy as np
@@ -20,6 +21,9 @@ from affectdyn.outputs.tables import load_table
 
 FORMAT_VERSION = 1
 CARD = "model.json"
+
+
+D = TypeVar("D", bound=BaseModel)
 
 
 class Card(BaseModel):
@@ -40,6 +44,15 @@ class Card(BaseModel):
     """The sha256 of each other file in the folder."""
 
 
+class Trained(BaseModel):
+    """The details of a model that knows the runs that it was trained on, if they come again."""
+
+    model_config = ConfigDict(frozen=True)
+
+    training_runs: tuple[str, ...]
+    """Digests of their content."""
+
+
 @dataclass(frozen=True)
 class SavedModel:
     """A model folder whose files have all been verified."""
@@ -48,6 +61,25 @@ class SavedModel:
     card: Card
     label: str
     """Letters and digits that stand for the model's content, for use in file names."""
+
+    @property
+    def name(self) -> str:
+        """As tables and reports give it."""
+        return f"model-{self.label}"
+
+    def details(self, kind: type[D]) -> D:
+        """The card's details, checked against an analysis's declaration of them."""
+        try:
+            return kind.model_validate(self.card.details)
+        except ValidationError:
+            raise self.damaged() from None
+
+    def damaged(self) -> InputError:
+        return InputError(f"The details of the model in {self.folder} are damaged. Save it again.")
+
+    def was_trained_on(self, digests: Iterable[str | None]) -> bool:
+        """Whether any of these runs trained the model, so that they are no test of it."""
+        return not set(self.details(Trained).training_runs).isdisjoint(digests)
 
     def file(self, name: str) -> Path:
         if name not in self.card.files:
@@ -71,25 +103,24 @@ class SavedModel:
         return read_volume(self.file(name), several=True)
 
 
-def save_model(batch: Batch, folder: Path, card: Card) -> None:
-    """Add the card. Call it once the model's other files are in the batch, under `folder`."""
-    files = {
-        Path(name).relative_to(folder).as_posix(): hashlib.sha256(content).hexdigest()
-        for name, content in sorted(batch.contents.items())
-        if Path(name).is_relative_to(folder)
-    }
-    batch.json(folder / CARD, card.model_copy(update={"files": files}).model_dump())
+def add_model(batch: Batch, folder: Path, files: Mapping[str, bytes], card: Card) -> None:
+    """Add a model's files under `folder`, and the card that vouches for them."""
+    for name, content in files.items():
+        batch.raw(folder / name, content)
+    digests = {name: hashlib.sha256(files[name]).hexdigest() for name in sorted(files)}
+    batch.json(folder / CARD, card.model_copy(update={"files": digests}).model_dump())
+
+
+def copy_model(batch: Batch, folder: Path, model: SavedModel) -> None:
+    for name in model.card.files:
+        batch.raw(folder / name, model.file(name).read_bytes())
+    batch.json(folder / CARD, model.card.model_dump())
 
 
 def load_model(path: Path) -> SavedModel:
     """Open a model's folder, its model.json, or a folder that holds exactly one model."""
-    cards = (
-        [path]
-        if path.is_file()
-        else [path / CARD]
-        if (path / CARD).is_file()
-        else sorted(path.rglob(CARD))
-    )
+    file = path if path.is_file() else path / CARD
+    cards = [file] if file.is_file() else sorted(path.rglob(CARD))
     if len(cards) != 1:
         found = (
             f"It holds {listing(str(card.parent) for card in cards)}; name one."
@@ -130,8 +161,6 @@ def load_model(path: Path) -> SavedModel:
 def keep_copy(model: SavedModel, root: Path) -> SavedModel:
     """Copy an applied model into the derivatives, which then stand on their own."""
     folder, batch = Path("models") / f"{model.card.analysis}-{model.label}", Batch(root)
-    for name in model.card.files:
-        batch.raw(folder / name, (model.folder / name).read_bytes())
-    batch.json(folder / CARD, model.card.model_dump())
+    copy_model(batch, folder, model)
     batch.commit()
     return SavedModel(root / folder, model.card, model.label)

@@ -7,7 +7,7 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from affectdyn.errors import InputError
-from affectdyn.inputs.names import Name
+from affectdyn.inputs.names import RESAMPLING, Name
 from affectdyn.inputs.text import read_json
 from affectdyn.outputs.batch import encode_json, write_atomically
 from affectdyn.outputs.tables import load_table
@@ -52,6 +52,15 @@ class Record(BaseModel):
     @property
     def task(self) -> str:
         return self.name.get("task") or ""
+
+    @property
+    def label(self) -> str:
+        """Tells the run from the participant's others, in their report."""
+        return str(self.name.without("sub", *RESAMPLING))
+
+    def has(self, ending: str) -> bool:
+        """Whether the participant level wrote this file for the run."""
+        return self.path(ending).as_posix() in self.files
 
     def path(self, ending: str) -> Path:
         """Of one of the run's files, relative to the output folder."""

@@ -1,6 +1,6 @@
 """group/results.tsv: every headline number, from this command and from earlier ones."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, Self
@@ -51,6 +51,15 @@ class Result:
         """One result a row, from the columns that are named as its fields are."""
         names = [field.name for field in fields(cls) if field.name in table]
         return [cls(**row) for row in table[names].to_dict("records")]
+
+
+def result_table(
+    rows: list[dict[str, Any]], about: Sequence[str] = (), after: Sequence[str] = ()
+) -> pd.DataFrame:
+    """Rows in the columns of a `Result`, with more columns after its term and at the end."""
+    measure, term, *values = (field.name for field in fields(Result))
+    table = pd.DataFrame(rows, columns=[measure, term, *about, *values, *after])
+    return table.astype({"p": float})
 
 
 def result_rows(

@@ -2,7 +2,7 @@
 
 import base64
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -51,6 +51,10 @@ class Chapter:
     methods: str = ""
     references: list[str] = field(default_factory=list)
 
+    def add_methods(self, text: str, *references: str) -> None:
+        self.methods = f"{self.methods} {text}".strip()
+        self.references += references
+
 
 def _cell(value: Any) -> str:
     if isinstance(value, bool):
@@ -71,23 +75,35 @@ def number(value: float | None, digits: int = 3) -> str:
     return text.replace("-", "−")
 
 
+def fixed(value: float | None) -> str:
+    """To two decimals, which suits correlations better than significant figures do."""
+    if value is None or math.isnan(value):
+        return "n/a"
+    return f"{round(value, 2) + 0:.2f}".replace("-", "−")
+
+
 def p_text(p: float | None) -> str:
     """As a table shows it."""
     if p is None or math.isnan(p):
         return "n/a"
-    return (
-        "< 0.0001"
-        if p < 0.0001
-        else f"{p:.4f}"
-        if p < 0.00095 or 0.0495 <= p < 0.0505
-        else f"{p:.3f}"
-    )
+    if p < 0.0001:
+        return "< 0.0001"
+    return f"{p:.4f}" if p < 0.00095 or 0.0495 <= p < 0.0505 else f"{p:.3f}"
 
 
 def p_phrase(p: float | None, name: str = "p") -> str:
     """As a sentence gives it."""
     text = p_text(p)
     return f"{name} {text}" if text.startswith("<") else f"{name} = {text}"
+
+
+def corrected_p(row: Mapping[str, Any] | pd.Series) -> str:
+    return p_phrase(row["p_corrected"], "corrected p")
+
+
+def p_columns(rows: pd.DataFrame) -> dict[str, pd.Series]:
+    """`p` and `p_corrected`, as a table shows them."""
+    return {"p": rows["p"].map(p_text), "Corrected p": rows["p_corrected"].map(p_text)}
 
 
 def with_interval(row: Mapping[str, Any] | pd.Series) -> str:
@@ -103,5 +119,15 @@ def with_interval(row: Mapping[str, Any] | pd.Series) -> str:
     return f"{estimate} (95% CI {low} to {high})"
 
 
+def interval_column(rows: pd.DataFrame) -> pd.Series:
+    """`with_interval` of each row, as a column of a table."""
+    return pd.Series([with_interval(row) for _, row in rows.iterrows()], rows.index, object)
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def joined(names: Iterable[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last

@@ -11,7 +11,7 @@ from scipy.spatial.distance import squareform
 
 from affectdyn.stats.prediction import pearson
 from affectdyn.stats.pvalues import resampled_p
-from affectdyn.stats.resampling import unit_codes
+from affectdyn.stats.resampling import half_width, unit_codes
 
 JZS_SCALE = math.sqrt(0.5)
 
@@ -47,7 +47,7 @@ def contrast(first: NDArray, second: NDArray, units: ArrayLike, inflation: float
     means = np.bincount(codes, differences) / np.bincount(codes)
     error = _or_nan(means.std(ddof=1) * np.sqrt(inflation / len(means)))
     t, df = means.mean() / error, len(means) - 1
-    half = stats.t.ppf(0.975, df) * error
+    half = half_width(error, df)
     fewer, more = sorted([np.sum(means > 0) / inflation, np.sum(means < 0) / inflation])
     return Contrast(
         difference=means.mean(),

@@ -8,7 +8,7 @@ from scipy import optimize, stats
 
 from affectdyn.stats.permutation import MIN_RESIDUAL_DF, Untestable, design_basis
 from affectdyn.stats.pvalues import resampled_p
-from affectdyn.stats.resampling import unit_codes
+from affectdyn.stats.resampling import rearrangements, unit_codes
 
 OUTLIER_DEVIATIONS = 2.5
 _VALUES_AT_ONCE = 2_000_000
@@ -95,16 +95,9 @@ def mancova(
         pairs = zip(reduced, directions, strict=True)
         return np.column_stack([_root(part[order] * signs, own, design) for part, own in pairs])
 
-    unmoved = np.arange(len(y))[None]
-    (observed,) = roots(unmoved, np.ones(1))
-    batch, drawn = max(1, _VALUES_AT_ONCE // y.size), []
-    for start in range(0, permutations, batch):
-        size = min(batch, permutations - start)
-        if n_units == len(y):
-            drawn.append(roots(rng.permuted(unmoved.repeat(size, axis=0), axis=1), np.ones(1)))
-        else:
-            drawn.append(roots(unmoved, rng.choice([-1.0, 1.0], (size, n_units))[:, codes, None]))
-    null = np.concatenate(drawn)
+    (observed,) = roots(np.arange(len(y))[None], np.ones(1))
+    draws = rearrangements(codes, permutations, max(1, _VALUES_AT_ONCE // y.size), rng)
+    null = np.concatenate([roots(order, signs[..., None]) for order, signs in draws])
 
     df = n_outcomes, len(y) - n_terms - n_outcomes + 1
     f = observed * df[1] / df[0]

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse, stats
+from scipy import sparse
 
 from affectdyn.stats.pvalues import resampled_p
-from affectdyn.stats.resampling import unit_codes
+from affectdyn.stats.resampling import half_width, rearrangements, unit_codes
 
 MIN_RESIDUAL_DF = 3
 _BATCH = 500
@@ -79,17 +79,11 @@ def freedman_lane(
 
     fit = _RobustFit(x - nuisance @ (nuisance.T @ x), nuisance, codes)
     (estimate,), (variance,), (wald,) = fit(residuals[None])
-    null = []
-    for start in range(0, permutations, _BATCH):
-        size = min(_BATCH, permutations - start)
-        if n_units == len(y):
-            shuffled = rng.permuted(np.tile(residuals, (size, 1)), axis=1)
-        else:
-            shuffled = residuals * rng.choice([-1.0, 1.0], (size, n_units))[:, codes]
-        null.append(fit(shuffled)[2])
+    draws = rearrangements(codes, permutations, _BATCH, rng)
+    null = [fit(residuals[order] * signs)[2] for order, signs in draws]
 
     error = np.sqrt(np.diag(variance))
-    half = stats.t.ppf(0.975, min(len(y) - n_terms, n_units - 1)) * error
+    half = half_width(error, min(len(y) - n_terms, n_units - 1))
     statistic = np.sign(estimate[0]) * np.sqrt(wald) if n_tested == 1 else wald
     p = resampled_p(wald, np.concatenate(null))
     return AdjustedTest(estimate, estimate - half, estimate + half, float(statistic), p)

@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
-from affectdyn.stats.resampling import unit_codes
+from affectdyn.stats.resampling import half_width, unit_codes
+
+MAX_R = 1 - 1e-6
 
 CROSS_VALIDATED_VARIANCE = 2.5
 """How much more a mean of out-of-fold scores varies under the null than their spread suggests.
@@ -47,6 +49,11 @@ def _unit_length(values: NDArray) -> NDArray:
     length = np.linalg.norm(centred, axis=-1, keepdims=True)
     varies = length > 1e-10 * np.abs(values).max(axis=-1, keepdims=True)
     return centred / np.where(varies, length, np.nan)
+
+
+def fisher_z(r: NDArray) -> NDArray:
+    """Finite even where r is ±1."""
+    return np.arctanh(np.clip(r, -MAX_R, MAX_R))
 
 
 def r_squared(predicted: NDArray, observed: NDArray) -> NDArray:
@@ -115,7 +122,7 @@ def corrected_resampled_t(values: NDArray, test_to_train: float) -> Difference:
         return Difference(float(defined_mean(values)), np.nan, np.nan, np.nan, np.nan)
     mean, df = float(values.mean()), len(values) - 1
     error = float(np.sqrt((1 / len(values) + test_to_train) * values.var(ddof=1)))
-    half = float(stats.t.ppf(0.975, df) * error)
+    half = float(half_width(error, df))
     t = mean / error if error > 1e-12 else np.nan
     return Difference(mean, mean - half, mean + half, t, float(2 * stats.t.sf(abs(t), df)))
 

@@ -5,11 +5,11 @@
 
 import zlib
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
+from scipy import special
 
 
 class Estimate(NamedTuple):
@@ -46,6 +46,32 @@ def bootstrap_samples(units: ArrayLike, n: int, rng: np.random.Generator) -> Ite
         yield np.repeat(np.arange(len(codes)), times[codes])
 
 
+def batch_sizes(total: int, most: int) -> list[int]:
+    """`total` draws in batches of `most`, and then the rest."""
+    return [min(most, total - done) for done in range(0, total, most)]
+
+
+def rearrangements(
+    codes: NDArray, n: int, batch: int, rng: np.random.Generator
+) -> Iterator[tuple[NDArray, NDArray]]:
+    """Batches of orders and signs, so that ``residuals[order] * signs`` is (draws, participants).
+
+    Unrelated participants change places. Families differ in size and so cannot; each family's
+    residuals flip sign together instead. `codes` are those of `unit_codes`.
+    """
+    n_units, unmoved = codes.max() + 1, np.arange(len(codes))[None]
+    for size in batch_sizes(n, batch):
+        if n_units == len(codes):
+            yield rng.permuted(unmoved.repeat(size, axis=0), axis=1), np.ones((1, 1))
+        else:
+            yield unmoved, rng.choice([-1.0, 1.0], (size, n_units))[:, codes]
+
+
+def half_width(error: Any, df: float) -> Any:
+    """Of the 95% t interval, for a standard error or an array of them."""
+    return special.stdtrit(df, 0.975) * error
+
+
 def percentile_interval(draws: ArrayLike) -> tuple[float, float]:
     """The central 95% of the draws that are defined."""
     values = np.asarray(draws, dtype=float)
@@ -68,5 +94,5 @@ def mean_estimate(values: ArrayLike, units: ArrayLike) -> Estimate:
     if len(sizes) < 3:
         return Estimate(mean, np.nan, np.nan, len(values))
     without_each = (values.sum() - np.bincount(codes, values)) / (len(values) - sizes)
-    half = stats.t.ppf(0.975, len(sizes) - 1) * np.sqrt((len(sizes) - 1) * without_each.var())
+    half = half_width(np.sqrt((len(sizes) - 1) * without_each.var()), len(sizes) - 1)
     return Estimate(mean, float(mean - half), float(mean + half), len(values))

@@ -11,12 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from affectdyn.stats.prediction import defined_mean
-from affectdyn.stats.resampling import unit_codes
+from affectdyn.stats.prediction import defined_mean, fisher_z
+from affectdyn.stats.resampling import batch_sizes, unit_codes
 from affectdyn.stats.surrogates import Surrogates
 
 MIN_VOLUMES = 20
-MAX_R = 1 - 1e-6
 _BATCH = 500
 
 
@@ -90,7 +89,7 @@ def track(runs: Sequence[TrackedRun], surrogates: int, rng: np.random.Generator)
         each = np.array(own)
         return each[:, 0], defined_mean(each, 0), defined_mean(z[len(runs) :], 0)
 
-    sizes = [min(_BATCH, surrogates - start) for start in range(0, surrogates, _BATCH)]
+    sizes = batch_sizes(surrogates, _BATCH)
     each, within, group = zip(*(correlate(size) for size in [None, *sizes]), strict=True)
     return Tracking(np.tanh(each[0]), np.tanh(np.vstack(within)), np.tanh(np.vstack(group)))
 
@@ -152,4 +151,4 @@ class _Scores:
         sums, squares = (ratings @ masks)[:, self._mask_of], (ratings**2 @ masks)[:, self._mask_of]
         spread = squares - sums**2 / self._counts
         r = ratings @ self._unit / np.sqrt(np.where(spread > 1e-10 * squares, spread, np.nan))
-        return np.arctanh(np.clip(r, -MAX_R, MAX_R))
+        return fisher_z(r)

@@ -32,7 +32,9 @@ def form_cohorts(
         adopted = settings.adopt(members[0].settings, "the participant level")
         sources = [f"bids::{file}" for record in members for file in record.files[:1]]
         out = Batch(settings.output_dir, Sources=sources)
-        cohorts.append(Cohort(members, repetition_time or None, adopted, out, models))
+        cohorts.append(
+            Cohort(members, repetition_time or None, adopted, out, models, analysis.paper_strategy)
+        )
     return cohorts
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from affectdyn import __version__, analyses
-from affectdyn.analyses.base.comparisons import Design
+from affectdyn.analyses.base.design import Design
 from affectdyn.analyses.base.jobs import Cohort, Study
 from affectdyn.errors import InputError, Problems, Refusal, explain, listing
 from affectdyn.inputs.discovery import discover

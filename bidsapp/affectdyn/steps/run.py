@@ -77,10 +77,10 @@ class RunWork:
         for assignment in self._active:
             name = assignment.name
             with self._recording_failure(name):
-                job = RunJob(
-                    self.run, assignment.settings, assignment.models, self._batch(name), open_scan
-                )
-                steps = analyses.load(name).analyse_run(job)
+                analysis, out = analyses.load(name), self._batch(name)
+                settings, models = assignment.settings, assignment.models
+                job = RunJob(self.run, settings, models, out, open_scan, analysis.paper_strategy)
+                steps = analysis.analyse_run(job)
                 if asked := self._advance(name, steps):
                     probes += asked
                     waiting[name] = steps
@@ -172,13 +172,10 @@ class RunWork:
         root = self.settings.output_dir
         file = record_file(root, self.run.name)
         if self._scan:
+            censoring = self._scan.censoring_table()
             for name, batch in self._batches.items():
-                batch.table(
-                    run_file(self.run.name, CENSORING.format(analysis=name)),
-                    self._scan.censoring_table(),
-                    "Which volumes were censored.",
-                    _CENSORING_COLUMNS,
-                )
+                path = run_file(self.run.name, CENSORING.format(analysis=name))
+                batch.table(path, censoring, "Which volumes were censored.", _CENSORING_COLUMNS)
         try:
             before = {record.analysis: record for record in read_records(file)}
         except InputError:

@@ -1,21 +1,18 @@
 """The autonomic analysis, as the workflows see it."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
-from affectdyn.analyses.autonomic import maps, regions
+from affectdyn.analyses.autonomic import maps, regions, saved
 from affectdyn.analyses.autonomic.channels import NoChannel, find_channels, without_eye_tracking
 from affectdyn.analyses.autonomic.features import uses_parcels
 from affectdyn.analyses.autonomic.options import AutonomicOptions
-from affectdyn.analyses.base.checks import needs_voxels, require_confounds
-from affectdyn.analyses.base.interface import Analysis, RunSteps
-from affectdyn.analyses.base.jobs import Cohort, RunJob, Study
+from affectdyn.analyses.base.checks import atlas_files, needs_voxels, require_confounds
+from affectdyn.analyses.base.interface import Analysis
+from affectdyn.analyses.base.jobs import Study
 from affectdyn.errors import InputError, Problems
 from affectdyn.inputs.runs import Run
 from affectdyn.outputs.models import SavedModel
 from affectdyn.outputs.records import Record
-from affectdyn.reports.parts import Chapter
-from affectdyn.resources import atlases
 from affectdyn.resources.catalogue import collection
 from affectdyn.settings import Settings
 
@@ -49,8 +46,7 @@ class Autonomic(Analysis):
         options = settings.options(AutonomicOptions)
         spaces = {run.space for run in runs if run.bold}
         if options.features == "parcels":
-            asked = settings.atlas or atlases.DEFAULT
-            return [file for space in spaces for file in atlases.published_files(asked, space)]
+            return atlas_files(spaces, settings)
         return collection(maps.COLLECTION) if spaces and maps.wants_published(options) else []
 
     def check(self, runs: Sequence[Run], settings: Settings, models: Sequence[SavedModel]) -> None:
@@ -68,13 +64,8 @@ class Autonomic(Analysis):
                 maps.fixed_maps(settings)
         for model in models:
             with problems.gather():
-                maps.model_maps(model)
+                saved.model_maps(model)
         problems.refuse_if_any()
-
-    def analyse_run(self, job: RunJob) -> RunSteps:
-        from affectdyn.analyses.autonomic.participant import RunAnalysis
-
-        return RunAnalysis(job, self.strategy(job.settings)).steps()
 
     def published_group_files(self, records: Sequence[Record], settings: Settings) -> list[str]:
         options = settings.options(AutonomicOptions)
@@ -82,8 +73,7 @@ class Autonomic(Analysis):
             return []
         if options.features != "parcels":
             return regions.published_files(options)
-        asked, spaces = settings.atlas or atlases.DEFAULT, {r.name.get("space") for r in records}
-        return [file for space in spaces for file in atlases.published_files(asked, space)]
+        return atlas_files((record.name.get("space") for record in records), settings)
 
     def check_group(self, study: Study) -> None:
         problems = Problems()
@@ -96,21 +86,6 @@ class Autonomic(Analysis):
                 with problems.gather():
                     regions.load_networks(cohort.settings)
         problems.refuse_if_any()
-
-    def analyse_cohort(self, cohort: Cohort) -> None:
-        from affectdyn.analyses.autonomic.group import GroupLevel
-
-        GroupLevel(cohort, self.strategy(cohort.settings)).run()
-
-    def participant_chapter(self, cohort: Cohort) -> Chapter:
-        from affectdyn.analyses.autonomic.participant_report import participant_chapter
-
-        return participant_chapter(cohort, self.strategy(cohort.settings))
-
-    def group_chapter(self, folder: Path, settings: Settings) -> Chapter:
-        from affectdyn.analyses.autonomic.group_report import GroupChapter
-
-        return GroupChapter(folder, settings, self.strategy(settings)).chapter
 
 
 ANALYSIS = Autonomic()

@@ -14,7 +14,7 @@ from affectdyn.errors import InputError, LeftOut, listing
 from affectdyn.extraction.denoising import Band
 from affectdyn.extraction.probes import Probe, VoxelSeries
 from affectdyn.extraction.scan import Scan
-from affectdyn.extraction.strategies import MOTION6, Strategy
+from affectdyn.extraction.strategies import MOTION6
 from affectdyn.inputs.runs import Run
 from affectdyn.resources.resampling import resample_values
 
@@ -35,9 +35,9 @@ class Features:
 
     probe: Probe
 
-    def __init__(self, job: RunJob, strategy: Strategy) -> None:
+    def __init__(self, job: RunJob) -> None:
         self.scan = job.scan
-        self._denoiser = self.scan.denoiser(strategy, BAND)
+        self._denoiser = self.scan.denoiser(job.strategy, BAND)
         self.confounds = self.scan.expand(self._denoiser.basis)
         """(all volumes, columns) that span what denoising removes."""
 
@@ -86,8 +86,8 @@ class Features:
 
 
 class Voxels(Features):
-    def __init__(self, job: RunJob, strategy: Strategy) -> None:
-        super().__init__(job, strategy)
+    def __init__(self, job: RunJob) -> None:
+        super().__init__(job)
         fwhm = job.settings.options(AutonomicOptions).smoothing
         self.probe = self._series = VoxelSeries(self.scan, fwhm)
 
@@ -118,8 +118,8 @@ class Voxels(Features):
 
 
 class Parcels(Features):
-    def __init__(self, job: RunJob, strategy: Strategy) -> None:
-        super().__init__(job, strategy)
+    def __init__(self, job: RunJob) -> None:
+        super().__init__(job)
         self.atlas, self._means = job.parcels()
         self.probe, self._min_coverage = self._means, job.settings.min_coverage
 
@@ -144,10 +144,10 @@ class Parcels(Features):
         return weights[self._table().columns].fillna(0).to_numpy(float)
 
 
-def open_features(job: RunJob, strategy: Strategy) -> Voxels | Parcels:
+def open_features(job: RunJob) -> Voxels | Parcels:
     """Its `probe` must have seen the run before anything else is asked of it."""
     parcels = uses_parcels(job.run, job.settings.options(AutonomicOptions))
-    return Parcels(job, strategy) if parcels else Voxels(job, strategy)
+    return Parcels(job) if parcels else Voxels(job)
 
 
 def motion_gram(scan: Scan) -> tuple[NDArray | None, list[str]]:

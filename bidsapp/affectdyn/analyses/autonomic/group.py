@@ -3,47 +3,40 @@
 import numpy as np
 import pandas as pd
 
-from affectdyn.analyses.autonomic import files, maps, summaries
+from affectdyn.analyses.autonomic import files, saved, summaries
 from affectdyn.analyses.autonomic.accuracy import BRAIN, OTHERS
 from affectdyn.analyses.autonomic.features import Features, open_features
-from affectdyn.analyses.autonomic.inference import MIN_SHIFT_UNITS, LeaveOneOut, Tally
-from affectdyn.analyses.autonomic.options import HEART, MEASURES, WORDS
+from affectdyn.analyses.autonomic.inference import MIN_SHIFT_UNITS, LeaveOneOut
+from affectdyn.analyses.autonomic.options import HEART, MEASURES, WORDS, AutonomicOptions
 from affectdyn.analyses.autonomic.patterns import Patterns
 from affectdyn.analyses.autonomic.spaces import ParcelSpace, Space, VoxelSpace
 from affectdyn.analyses.autonomic.summaries import WHO
-from affectdyn.analyses.base import comparisons
-from affectdyn.analyses.base.jobs import Cohort, RunJob
+from affectdyn.analyses.base.findings import Findings
+from affectdyn.analyses.base.jobs import RunJob
 from affectdyn.errors import InputError, LeftOut, listing
 from affectdyn.extraction.probes import run_pass
 from affectdyn.extraction.scan import Scan
-from affectdyn.extraction.strategies import Strategy
 from affectdyn.outputs.records import CENSORING, Record
-from affectdyn.outputs.results import Result
 from affectdyn.progress import progress
 from affectdyn.stats.signflip import MIN_UNITS
 
 
+def analyse_cohort(findings: Findings[AutonomicOptions]) -> None:
+    GroupLevel(findings).run()
+
+
 class GroupLevel:
-    def __init__(self, cohort: Cohort, strategy: Strategy) -> None:
-        self.cohort, self.strategy = cohort, strategy
+    def __init__(self, findings: Findings[AutonomicOptions]) -> None:
+        self.findings, self.notes = findings, findings.notes
+        self.cohort = cohort = findings.cohort
         self.records = [run for runs in cohort.runs.values() for run in runs]
         self.modelled = [record for record in self.records if record.details["modelled"]]
-        self.tally = Tally(
-            cohort.units.add_prefix("sub-"), cohort.settings.group.permutations, cohort.rng
-        )
-        self.notes: list[str] = []
-        self.tables: dict[str, pd.DataFrame] = {}
 
     def run(self) -> None:
-        cohort = self.cohort
         self._note_omissions()
         if self.modelled:
             self._analyse()
-        for name, table in self.tables.items():
-            if len(table.columns):
-                cohort.out.table(cohort.folder / name, table, *files.TABLES[name])
-        about = {
-            "notes": list(dict.fromkeys(self.notes)),
+        self.findings.facts |= {
             "features": self.records[0].details["features"],
             "input": self.records[0].input,
             "atlas": self.records[0].details["atlas"],
@@ -51,16 +44,15 @@ class GroupLevel:
                 {one["kind"] for r in self.records for one in r.details["channels"].values()}
             ),
         }
-        cohort.out.json(cohort.folder / files.NOTES, about)
 
     def _analyse(self) -> None:
-        cohort, tally, tables = self.cohort, self.tally, self.tables
+        cohort, findings = self.cohort, self.findings
         accuracy = summaries.by_participant(self._gather(files.ACCURACY))
         shifts, series = self._gather(files.SHIFTS), self._gather(files.SERIES)
         series = series.assign(
             time=self._gather(CENSORING)["time"], volume=series.groupby("run").cumcount()
         )
-        summaries.within_results(tally, accuracy, shifts)
+        summaries.within_results(findings, accuracy, shifts)
 
         voxels = self.records[0].details["features"] == "voxels"
         space = VoxelSpace(cohort) if voxels else ParcelSpace(cohort)
@@ -69,19 +61,24 @@ class GroupLevel:
                 f"The runs lie on {space.n_grids} grids. Their weight maps were resampled to the "
                 "commonest; the data were not."
             )
-        tables["accuracy.tsv"] = accuracy = pd.concat([accuracy, *self._between(space, series)])
-        summaries.fixed_map_results(tally, accuracy[accuracy["predictor"] != OTHERS], self._seen())
+        accuracy = pd.concat([accuracy, *self._between(space, series)])
+        findings.table("accuracy", accuracy)
+        summaries.fixed_map_results(
+            findings, accuracy[accuracy["predictor"] != OTHERS], self._seen()
+        )
         most_lag = min(record.details["most_lag"] for record in self.modelled)
         if most_lag:
             seconds = (most_lag + 0.5) * (cohort.repetition_time or 0)
-            tables["lags.tsv"] = summaries.lag_results(tally, shifts, seconds)
-        summaries.physiology_results(tally, series)
-        tables["phase_accuracy.tsv"] = summaries.phase_results(tally, accuracy)
-        tables["time_courses.tsv"] = summaries.time_courses(series)
-        tables |= Patterns(cohort, space, tally, self.notes).run()
-        cohort.results += tally.results()
+            findings.table("lags", summaries.lag_results(findings, shifts, seconds))
+        summaries.physiology_results(findings, series)
+        findings.table("phase_accuracy", summaries.phase_results(findings, accuracy))
+        findings.table("time_courses", summaries.time_courses(series))
+        Patterns(findings, space).run()
+        # A measure that nobody recorded has no rows.
+        findings.rows = [row for row in findings.rows if row.n]
+        findings.correct()
         self._compare(accuracy, series)
-        maps.save_maps(cohort, space.mean_maps(), accuracy[WHO].nunique())
+        saved.save(cohort, space.mean_maps(), accuracy[WHO].nunique())
 
     def _gather(self, ending: str) -> pd.DataFrame:
         tables = [
@@ -119,26 +116,26 @@ class GroupLevel:
     def _seen(self) -> set[str]:
         """The saved models that were trained on some of these runs."""
         digests = {record.details["digest"] for record in self.modelled}
-        seen = [
-            m for m in self.cohort.models if digests & set(m.card.details.get("training_runs", ()))
-        ]
+        seen = [model for model in self.cohort.models if model.was_trained_on(digests)]
         self.notes += [
             f"The saved model {model.label} was trained on some of these runs, so its accuracy is "
             "inflated and is not tested."
             for model in seen
         ]
-        return {maps.model_name(model) for model in seen}
+        return {saved.model_name(model) for model in seen}
 
     def _between(self, space: Space, series: pd.DataFrame) -> list[pd.DataFrame]:
         """Predict each participant from the mean map of those outside their family."""
-        tally, people = self.tally, list(series[WHO].unique())
-        if len(set(units := tally.units_of(people))) < 2:
+        findings, people = self.findings, list(series[WHO].unique())
+        if len(set(units := findings.units_of(people))) < 2:
             return []
         stacked = np.vstack(
             [table.reindex(people).fillna(0).to_numpy(np.float32) for table in space.maps.values()]
         )
         tests = {
-            (trained_on, outcome): LeaveOneOut(units, tally.permutations, tally.rng("between"))
+            (trained_on, outcome): LeaveOneOut(
+                units, findings.permutations, findings.rng("between")
+            )
             for trained_on in space.maps
             for outcome in space.maps
         }
@@ -161,7 +158,7 @@ class GroupLevel:
         tables = []
         for (trained_on, outcome), test in tests.items():
             r = pd.Series({people[at]: value for at, value in test.r.items()}, dtype=float)
-            tally.mean(
+            findings.mean(
                 "between_r" if trained_on == outcome else "between_cross_r", outcome, r, p=test.p
             )
             keys = {"predictor": OTHERS, "trained_on": trained_on, "outcome": outcome}
@@ -175,24 +172,17 @@ class GroupLevel:
             raise InputError(
                 f"The input of {record.source} has changed. Run the participant level again."
             )
-        features = open_features(
-            RunJob(run, cohort.settings, (), cohort.out, lambda: scan), self.strategy
-        )
+        job = RunJob(run, cohort.settings, (), cohort.out, lambda: scan, cohort.paper_strategy)
+        features = open_features(job)
         run_pass(scan, [features.probe])
         return features
 
     def _compare(self, accuracy: pd.DataFrame, series: pd.DataFrame) -> None:
-        cohort = self.cohort
         columns = {
             f"{name}_r_above_null": summaries.whole_run(accuracy, BRAIN, name, name)["r_above_null"]
             for name in MEASURES
         }
         columns["mean_heart_rate"] = series.groupby(WHO)[HEART].mean()
         values = pd.DataFrame(columns).dropna(axis=1, how="all").sort_index()
-        self.tables["participants.tsv"] = values.reset_index(names=WHO)
-        design = comparisons.Design.of(cohort)
-        if design.compared:
-            by_label = values.rename(index=lambda name: name.removeprefix("sub-"))
-            self.tables["comparisons.tsv"] = table = comparisons.compare(by_label, design, cohort)
-            self.tables["compared_values.tsv"] = comparisons.compared_values(design)
-            cohort.results += Result.from_table(table)
+        self.findings.table("participants", values.reset_index(names=WHO))
+        self.findings.add_all(self.findings.compare(values))

@@ -1,28 +1,22 @@
 """The autonomic chapter of the group report."""
 
-from pathlib import Path
-
 import nibabel as nib
 import numpy as np
 import pandas as pd
 
-from affectdyn.analyses.autonomic import files, group_figures
-from affectdyn.analyses.autonomic import group_tables as tables
-from affectdyn.analyses.autonomic.methods import (
-    NULL_SENTENCE,
-    add_group_methods,
-    fixed,
-    run_methods,
-)
+from affectdyn.analyses.autonomic import group_figures, report_tables
+from affectdyn.analyses.autonomic.files import MAP_TITLES, SIMILARITY, map_file
+from affectdyn.analyses.autonomic.methods import NULL_SENTENCE, add_group_methods, run_methods
 from affectdyn.analyses.autonomic.options import MEASURES, OTHER, WORDS, AutonomicOptions
-from affectdyn.analyses.base import comparison_report, comparisons
-from affectdyn.extraction.strategies import Strategy
+from affectdyn.analyses.base.comparison_report import (
+    add_comparisons,
+    comparison_sentence,
+    whole_columns,
+)
+from affectdyn.analyses.base.folder import Folder
 from affectdyn.inputs.images import read_volume
-from affectdyn.inputs.text import read_json
-from affectdyn.outputs.tables import load_table
 from affectdyn.reports.brain import brain_maps
-from affectdyn.reports.parts import Table, p_phrase, p_text
-from affectdyn.settings import Settings
+from affectdyn.reports.parts import Chapter, Table, corrected_p, fixed, p_text
 from affectdyn.stats.pvalues import ALPHA
 
 _PREDICTION = {
@@ -53,16 +47,17 @@ _COMPARED = {
 }
 
 
+def group_chapter(files: Folder[AutonomicOptions]) -> Chapter:
+    return GroupChapter(files).chapter
+
+
 class GroupChapter:
-    def __init__(self, folder: Path, settings: Settings, strategy: Strategy) -> None:
-        self._folder, self._settings = folder, settings
-        about = read_json(folder / files.NOTES)
-        self.chapter = run_methods(
-            settings, strategy, about["kinds"], about["atlas"], about["input"] == "parcels"
+    def __init__(self, files: Folder[AutonomicOptions]) -> None:
+        self._files, about, settings = files, files.facts, files.settings
+        self.chapter: Chapter = run_methods(
+            settings, files.strategy, about["kinds"], about["atlas"], about["input"] == "parcels"
         )
-        self.chapter.omissions += about["notes"]
-        self._results = load_table(folder / "results.tsv")
-        if self._results.empty:
+        if files.results.empty:
             return
         add_group_methods(self.chapter, settings, about["features"] == "voxels")
         self._prediction()
@@ -74,21 +69,13 @@ class GroupChapter:
         self._similarity()
         self._comparisons()
 
-    def _table(self, name: str) -> pd.DataFrame | None:
-        text = ("phase", "mask", "parcel", "network", "column", "level")
-        return load_table(path, text=text) if (path := self._folder / name).is_file() else None
-
-    def _rows(self, *measures: str) -> pd.DataFrame:
-        return pd.concat([self._results[self._results["measure"] == one] for one in measures])
-
-    def _row(self, measure: str, term: str) -> pd.Series | None:
-        rows = self._rows(measure)
-        return next((row for _, row in rows[rows["term"] == term].iterrows()), None)
-
     def _prediction(self) -> None:
         chapter, nulls, later = self.chapter, {}, []
         for name in MEASURES:
-            row, raw = self._row("within_r_above_null", name), self._row("within_r", name)
+            row, raw = (
+                self._files.row("within_r_above_null", name),
+                self._files.row("within_r", name),
+            )
             if row is None or raw is None:
                 continue
             nulls[name] = raw["estimate"] - row["estimate"]
@@ -97,19 +84,19 @@ class GroupChapter:
                 f"Within participants, the brain {verdict} {WORDS[name]}: r above the null was "
                 f"{_evidence(row)}, from r = {fixed(raw['estimate'])} against {fixed(nulls[name])}."
             )
-            if (motion := self._row("motion_r_above_null", name)) is not None:
+            if (motion := self._files.row("motion_r_above_null", name)) is not None:
                 sentence += (
                     f" Motion and the global signal alone gave {fixed(motion['estimate'])} above "
                     "their null."
                 )
             chapter.findings.append(sentence)
-            if (row := self._row("between_r", name)) is not None:
+            if (row := self._files.row("between_r", name)) is not None:
                 verdict = _verdict(row, "predicted", "did not clearly predict", "was applied to")
                 later.append(
                     f"The mean map of other participants {verdict} {WORDS[name]}: r = "
                     f"{_evidence(row)}."
                 )
-            if (row := self._row("within_minus_cross", name)) is not None:
+            if (row := self._files.row("within_minus_cross", name)) is not None:
                 verdict = _verdict(
                     row, "did better than", "did not clearly beat", "was compared with"
                 )
@@ -118,22 +105,20 @@ class GroupChapter:
                     f"difference in r above the null was {_evidence(row)}."
                 )
         chapter.findings += [NULL_SENTENCE, *later]
-        own_maps = (
-            {"published_r": "Your map"} if self._settings.options(AutonomicOptions).maps else {}
-        )
+        own_maps = {"published_r": "Your map"} if self._files.options.maps else {}
         chapter.blocks += [
-            group_figures.accuracy_figure(self._table("accuracy.tsv")),
-            tables.prediction_table(self._rows(*_PREDICTION), _PREDICTION | own_maps),
+            group_figures.accuracy_figure(self._files.table("accuracy")),
+            report_tables.prediction_table(self._files.rows(*_PREDICTION), _PREDICTION | own_maps),
             group_figures.course_figure(
-                self._table("time_courses.tsv"), self._table("lags.tsv"), nulls
+                self._files.table("time_courses"), self._files.optional("lags"), nulls
             ),
         ]
 
     def _physiology(self) -> None:
         blocks = self.chapter.blocks
-        if (cells := self._table("phase_accuracy.tsv")) is not None:
+        if (cells := self._files.optional("phase_accuracy")) is not None:
             blocks.append(group_figures.phase_figure(cells))
-        if len(self._rows("phase_by_type")):
+        if len(self._files.rows("phase_by_type")):
             caption = (
                 "Analysis of variance within participants, on r above the null. The type is which "
                 "model predicts which measure. This follows the paper's test, and rejects more "
@@ -151,8 +136,8 @@ class GroupChapter:
     def _voxel_maps(self) -> None:
         def images(statistic: str) -> dict[str, nib.Nifti1Image]:
             paths = {
-                title: self._folder / files.map_file(name, statistic)
-                for name, title in files.MAP_TITLES.items()
+                title: self._files.path / map_file(name, statistic)
+                for name, title in MAP_TITLES.items()
             }
             return {title: read_volume(path) for title, path in paths.items() if path.is_file()}
 
@@ -165,7 +150,7 @@ class GroupChapter:
             " Similarity that is even over the brain comes from fitting two related measures to "
             "one "
             "run; look for where it stands out."
-        ) * (self._folder / files.map_file(files.SIMILARITY, "mean")).is_file()
+        ) * (self._files.path / map_file(SIMILARITY, "mean")).is_file()
         self.chapter.blocks.append(brain_maps(images("mean"), "Mean maps", caption, units="Mean"))
         if not (t := images("t")):
             return
@@ -178,14 +163,12 @@ class GroupChapter:
         caption = "Voxels with a family-wise p of 0.05 or less, by TFCE within each map."
         self.chapter.blocks.append(brain_maps(corrected, "Corrected maps", caption, units="t"))
         self._count_sentence("voxels")
-        peaks = self._table("peaks.tsv")
-        assert peaks is not None
-        self.chapter.blocks += tables.peak_tables(peaks)
+
+        self.chapter.blocks += report_tables.peak_tables(self._files.table("peaks"))
 
     def _parcel_maps(self) -> None:
         self._count_sentence("parcels")
-        table = self._table("parcels.tsv")
-        assert table is not None
+        table = self._files.table("parcels")
         size = table["t"].abs().fillna(table["mean"].abs())
         top = (
             table.loc[size.sort_values(ascending=False).index]
@@ -194,7 +177,7 @@ class GroupChapter:
             .sort_values("map", kind="stable")
         )
         shown = top.assign(
-            map=top["map"].map(files.MAP_TITLES), p_corrected=top["p_corrected"].map(p_text)
+            map=top["map"].map(MAP_TITLES), p_corrected=top["p_corrected"].map(p_text)
         )
         headers = ["Map", "Parcel", "Network", "Mean weight", "t", "Corrected p"]
         caption = "The strongest eight of each map; parcels.tsv has them all."
@@ -203,11 +186,11 @@ class GroupChapter:
         )
 
     def _count_sentence(self, features: str) -> None:
-        rows = self._rows("significant_features")
+        rows = self._files.rows("significant_features")
         counts = [
-            f"{row.estimate:,.0f} for {files.MAP_TITLES[row.term].lower()}"
+            f"{row.estimate:,.0f} for {MAP_TITLES[row.term].lower()}"
             for row in rows.itertuples()
-            if row.term in files.MAP_TITLES
+            if row.term in MAP_TITLES
         ]
         if counts:
             self.chapter.findings.append(
@@ -216,9 +199,9 @@ class GroupChapter:
 
     def _similarity(self) -> None:
         chapter = self.chapter
-        if (row := self._row("pattern_r", "whole_brain")) is not None:
+        if (row := self._files.row("pattern_r", "whole_brain")) is not None:
             sentence = f"The two measures' maps correlated by r = {_evidence(row)}."
-            if (measures := self._row("measures_r", "mean")) is not None:
+            if (measures := self._files.row("measures_r", "mean")) is not None:
                 sentence += (
                     f" The measures themselves correlated by {fixed(measures['estimate'])}, and "
                     "that "
@@ -229,45 +212,30 @@ class GroupChapter:
             chapter.blocks.append(
                 self._results_table("Pattern correlation", caption, {"pattern_r": "r"})
             )
-        if len(networks := self._rows("network_r")):
+        if len(networks := self._files.rows("network_r")):
             chapter.blocks.append(group_figures.network_figure(networks))
 
     def _comparisons(self) -> None:
-        chapter, table = self.chapter, self._table("comparisons.tsv")
-        values, people = self._table("compared_values.tsv"), self._table("participants.tsv")
-        if table is None or values is None or people is None:
+        if not self._files.has("comparisons"):
             return
-        chapter.omissions += comparison_report.comparison_notes(table)
-        tested = table.dropna(subset="p")
-        chapter.findings += [
-            comparison_report.comparison_sentence(row, _COMPARED[row["measure"]])
-            for _, row in tested[tested["term"] == tested["column"]].iterrows()
-        ]
-        names = {
+        people = self._files.table("participants").set_index("participant_id")
+        axes = {
             key: name.capitalize().replace("'s ", ":\n")
             for key, name in _COMPARED.items()
             if key in people
         }
-        for column in values["column"].unique()[:12]:
-            chapter.blocks.append(
-                comparison_report.comparison_figure(
-                    people.set_index("participant_id"), values, column, names
-                )
-            )
-        if len(tested):
-            chapter.blocks.append(comparison_report.comparison_table(table))
-            covariates = dict.fromkeys(
-                name for names in tested["adjusted_for"].dropna() for name in names.split(", ")
-            )
-            chapter.methods += (
-                f" {comparisons.comparison_methods(self._settings.group, list(covariates))}"
-            )
-            chapter.references.append(comparisons.FREEDMAN_LANE)
+        tested = add_comparisons(self.chapter, self._files, people, axes)
+        self.chapter.findings += [
+            comparison_sentence(row, _COMPARED[row["measure"]])
+            for _, row in whole_columns(tested).iterrows()
+        ]
 
     def _results_table(
         self, title: str, caption: str, names: dict[str, str], *, folded: bool = False
     ) -> Table:
-        return Table(title, caption, tables.results_frame(self._rows(*names), names), folded)
+        return Table(
+            title, caption, report_tables.results_frame(self._files.rows(*names), names), folded
+        )
 
 
 def _verdict(row: pd.Series, yes: str, no: str, untested: str) -> str:
@@ -276,5 +244,5 @@ def _verdict(row: pd.Series, yes: str, no: str, untested: str) -> str:
 
 def _evidence(row: pd.Series) -> str:
     parts = [f"95% CI {fixed(row['ci_low'])} to {fixed(row['ci_high'])}"] * pd.notna(row["ci_low"])
-    parts += [p_phrase(row["p_corrected"], "corrected p") if pd.notna(row["p"]) else "not tested"]
+    parts += [corrected_p(row) if pd.notna(row["p"]) else "not tested"]
     return f"{fixed(row['estimate'])} ({'; '.join(parts)}; n = {row['n']})"

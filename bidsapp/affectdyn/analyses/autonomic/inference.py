@@ -1,66 +1,13 @@
-"""The group level's tests, and the rows of results that they make."""
-
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+"""The group level's own tests: of shifts, of leaving one out, and of phase by type."""
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from affectdyn.outputs.results import Result
 from affectdyn.stats import signflip
-from affectdyn.stats.pvalues import holm, resampled_p
-from affectdyn.stats.resampling import mean_estimate, unit_codes
+from affectdyn.stats.pvalues import resampled_p
+from affectdyn.stats.resampling import unit_codes
 
 MIN_SHIFT_UNITS = 3
-
-
-@dataclass
-class Tally:
-    """Gathers results. Values are indexed by participant, and `units` gives each one's family."""
-
-    units: pd.Series
-    permutations: int
-    rng: Callable[..., np.random.Generator]
-    rows: list[Result] = field(default_factory=list)
-
-    def units_of(self, participants: Sequence[str]) -> NDArray:
-        return self.units[list(participants)].to_numpy(str)
-
-    def mean(self, measure: str, term: str, values: pd.Series, **test: Any) -> None:
-        if len(known := values.dropna()):
-            estimate = mean_estimate(known, self.units_of(known.index))
-            self.rows.append(Result.of(measure, term, estimate, **test))
-
-    def test(
-        self,
-        measure: str,
-        term: str,
-        values: pd.Series,
-        alternative: Literal["two-sided", "greater"] = "two-sided",
-        *,
-        fisher: bool = False,
-    ) -> None:
-        """A mean with its sign-flip test. With `fisher`, correlations are tested as z."""
-        t, p = signflip.mean_test(
-            fisher_z(values.to_numpy(float)) if fisher else values,
-            units=self.units_of(values.index),
-            alternative=alternative,
-            permutations=self.permutations,
-            rng=self.rng(measure, term),
-        )
-        self.mean(measure, term, values, statistic=t, p=p)
-
-    def results(self) -> list[Result]:
-        """The rows of each measure are a family for Holm's correction."""
-        p = pd.Series([row.p for row in self.rows], dtype=float)
-        corrected = p.groupby([row.measure for row in self.rows]).transform(holm)
-        return [replace(row, p_corrected=q) for row, q in zip(self.rows, corrected, strict=True)]
-
-
-def fisher_z(r: NDArray) -> NDArray:
-    return np.arctanh(np.clip(r, -0.999999, 0.999999))
 
 
 def shift_p(

@@ -1,6 +1,5 @@
 """The methods text of the autonomic analysis, for the settings that were used."""
 
-import math
 from collections.abc import Collection
 
 from affectdyn.analyses.autonomic import regions
@@ -34,13 +33,6 @@ _SOURCES = {
     "beats": "recorded beat marks",
     "heart_rate": "a monitor's rate",
 }
-
-
-def fixed(value: float | None) -> str:
-    """To two decimals, which suits correlations better than significant figures do."""
-    if value is None or math.isnan(value):
-        return "n/a"
-    return f"{round(value, 2) + 0:.2f}".replace("-", "−")
 
 
 def run_methods(
@@ -98,30 +90,29 @@ def run_methods(
 def add_group_methods(chapter: Chapter, settings: Settings, voxels: bool) -> None:
     options = settings.options(AutonomicOptions)
     unit = "family" if settings.group.family else "participant"
-    chapter.methods += (
-        " Values were averaged over a participant's runs. Mean accuracy was tested against shifts "
+    chapter.add_methods(
+        "Values were averaged over a participant's runs. Mean accuracy was tested against shifts "
         f"drawn for each {unit} and against shifts shared by all, and the larger p is given. "
         "Weight "
         "maps were scaled to a root mean square of 1. Their mean, leaving out one "
         f"{unit} at a time, was applied to each held-out volume by spatial correlation, and "
         "tested by "
         f"repeating that with the signs of each {unit}'s data flipped. Other tests used up to "
-        f"{settings.group.permutations:,} sign flips, with Holm's correction within each measure. "
+        f"{settings.group.permutations:,} sign flips, with Holm's correction within each measure."
     )
     if not voxels:
-        chapter.methods += "Parcel weights were tested against the largest t over parcels."
+        chapter.add_methods("Parcel weights were tested against the largest t over parcels.")
         return
-    chapter.methods += (
+    chapter.add_methods(
         "Maps were tested two-sided by threshold-free cluster enhancement (Smith & Nichols, 2009; "
         "E = 0.5, H = 2). Where both measures were recorded, their maps were correlated in a "
-        f"searchlight of {options.searchlight_radius:g} voxels' radius."
+        f"searchlight of {options.searchlight_radius:g} voxels' radius.",
+        TFCE,
     )
-    chapter.references.append(TFCE)
     for file in regions.published_files(options):
-        yeo = file == regions.YEO_FILE
-        chapter.methods += (
-            " Networks were the seven of Yeo et al. (2011)."
-            if yeo
-            else " Medial frontal regions were those of de la Vega et al. (2016)."
+        text = (
+            "Networks were the seven of Yeo et al. (2011)."
+            if file == regions.YEO_FILE
+            else "Medial frontal regions were those of de la Vega et al. (2016)."
         )
-        chapter.references.append(citation(file.partition("/")[0]))
+        chapter.add_methods(text, citation(file.partition("/")[0]))

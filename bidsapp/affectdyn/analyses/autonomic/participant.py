@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from affectdyn.analyses.autonomic import files, maps, traces
+from affectdyn.analyses.autonomic import files, maps, saved, traces
 from affectdyn.analyses.autonomic.accuracy import (
     BRAIN,
     MOTION,
@@ -17,6 +17,7 @@ from affectdyn.analyses.autonomic.accuracy import (
     shift_table,
 )
 from affectdyn.analyses.autonomic.channels import without_eye_tracking
+from affectdyn.analyses.autonomic.columns import TABLES, series_columns
 from affectdyn.analyses.autonomic.features import Parcels, WeightMap, motion_gram, open_features
 from affectdyn.analyses.autonomic.options import HEART, MEASURES, SKIN, WORDS, AutonomicOptions
 from affectdyn.analyses.autonomic.phases import label_phases
@@ -32,7 +33,6 @@ from affectdyn.analyses.autonomic.prediction import (
 from affectdyn.analyses.base.interface import RunSteps
 from affectdyn.analyses.base.jobs import RunJob
 from affectdyn.errors import InputError, LeftOut
-from affectdyn.extraction.strategies import Strategy
 from affectdyn.resources.resampling import weight_coverage
 
 LEAST_USABLE_SHARE = 0.5
@@ -41,8 +41,12 @@ LEAST_SPARE_VOLUMES = 10  # In training, beyond one for each confound and the me
 MOST_VOLUMES = 6000  # The Gram matrix grows with their square.
 
 
-class RunAnalysis:
-    def __init__(self, job: RunJob, strategy: Strategy) -> None:
+def analyse_run(job: RunJob) -> RunSteps:
+    return RunLevel(job).steps()
+
+
+class RunLevel:
+    def __init__(self, job: RunJob) -> None:
         self.job, self.scan = job, job.scan
         if self.scan.n_volumes > MOST_VOLUMES:
             raise InputError(
@@ -50,7 +54,7 @@ class RunAnalysis:
                 f"takes up to {MOST_VOLUMES:,}. Split the run."
             )
         self.options = options = job.settings.options(AutonomicOptions)
-        self.features = open_features(job, strategy)
+        self.features = open_features(job)
         tr = self.scan.repetition_time
         self.scheme = Scheme.at(
             tr, options.test_seconds, options.gap_seconds, options.train_seconds, options.penalty
@@ -169,7 +173,7 @@ class RunAnalysis:
         self._write_weights(weights)
 
     def _apply_maps(self, outcomes: dict[str, NDArray]) -> None:
-        sources = {maps.model_name(model): maps.model_maps(model) for model in self.job.models}
+        sources = {saved.model_name(model): saved.model_maps(model) for model in self.job.models}
         if not isinstance(self.features, Parcels):
             sources = {PUBLISHED: maps.fixed_maps(self.job.settings)} | sources
         columns, self.details["coverage"] = {}, {}
@@ -205,7 +209,7 @@ class RunAnalysis:
         job = self.job
         if isinstance(self.features, Parcels):
             networks = self.features.atlas.table.get("network_label")
-            maps.add_parcel_weights(job.out, job.path(files.PARCEL_WEIGHTS), weights, networks)
+            saved.add_parcel_weights(job.out, job.path(files.PARCEL_WEIGHTS), weights, networks)
             return
         for name, image in weights.items():
             about = f"LASSO-PCR weights for {WORDS[name]}, fitted to the whole run."
@@ -230,7 +234,7 @@ class RunAnalysis:
             job.path(files.SERIES),
             self.series,
             "Physiology for each volume, and its prediction from the brain.",
-            files.series_columns(skin.recording.units[skin.position] if skin else None),
+            series_columns(skin.recording.units[skin.position] if skin else None),
         )
         tables = {
             files.ACCURACY: accuracy_table(self.predictions, phases),
@@ -241,7 +245,7 @@ class RunAnalysis:
         if HEART in measures and measures[HEART].beats is not None:
             tables[files.BEATS] = traces.beat_table(measures[HEART])
         for ending, table in tables.items():
-            job.out.table(job.path(ending), table, *files.TABLES[ending])
+            job.out.table(job.path(ending), table, *TABLES[ending])
 
     def _describe(self, name: str, measure: Measure) -> dict[str, Any]:
         recording = measure.recording

@@ -6,31 +6,30 @@ import pandas as pd
 
 from affectdyn.analyses.autonomic import figures, files
 from affectdyn.analyses.autonomic.accuracy import BRAIN, MOTION, PUBLISHED
-from affectdyn.analyses.autonomic.maps import model_name
-from affectdyn.analyses.autonomic.methods import NULL_SENTENCE, fixed, run_methods
+from affectdyn.analyses.autonomic.methods import NULL_SENTENCE, run_methods
 from affectdyn.analyses.autonomic.options import HEART, WORDS, AutonomicOptions
+from affectdyn.analyses.autonomic.saved import model_name
 from affectdyn.analyses.base.jobs import Cohort
-from affectdyn.extraction.strategies import Strategy
 from affectdyn.inputs.images import read_volume
-from affectdyn.inputs.names import RESAMPLING
 from affectdyn.outputs.records import CENSORING, Record
 from affectdyn.reports.brain import brain_maps
-from affectdyn.reports.parts import Chapter, Figure, Table, p_phrase, p_text
+from affectdyn.reports.parts import Chapter, Figure, Table, fixed, p_phrase, p_text
+from affectdyn.stats.pvalues import ALPHA
 
 _KINDS = {"pulse": "pulse wave", "ecg": "ECG", "beats": "beat marks", "heart_rate": "rate in bpm"}
 
 
-def participant_chapter(cohort: Cohort, strategy: Strategy) -> Chapter:
+def participant_chapter(cohort: Cohort) -> Chapter:
     (records,) = cohort.runs.values()
     kinds = {one["kind"] for record in records for one in record.details["channels"].values()}
     first, options = records[0], cohort.settings.options(AutonomicOptions)
     chapter = run_methods(
-        cohort.settings, strategy, kinds, first.details["atlas"], first.input == "parcels"
+        cohort.settings, cohort.strategy, kinds, first.details["atlas"], first.input == "parcels"
     )
     names = {BRAIN: "Brain", MOTION: "Motion and global signal"}
     names[PUBLISHED] = "Your map" if options.maps else "Published map"
     for record in records:
-        name = str(record.name.without("sub", *RESAMPLING))
+        name = record.label
         accuracy = record.table(cohort.root, files.ACCURACY, "phase")
         prefix = f"{name}: " * (len(records) > 1)
         chapter.findings += [prefix + sentence for sentence in _sentences(record, accuracy)]
@@ -39,7 +38,7 @@ def participant_chapter(cohort: Cohort, strategy: Strategy) -> Chapter:
             f"{prefix}The saved {model_name(model)} was trained on this run, so its accuracy is "
             "inflated."
             for model in cohort.models
-            if record.details["digest"] in model.card.details.get("training_runs", ())
+            if model.was_trained_on([record.details["digest"]])
         ]
         chapter.blocks += _figures(cohort.root, record, name)
         if len(accuracy):
@@ -55,7 +54,7 @@ def _sentences(record: Record, accuracy: pd.DataFrame) -> list[str]:
     sentences = []
     for name in record.details["modelled"]:
         row = own.loc[BRAIN, name]
-        verdict = "predicted" if row["p"] <= 0.05 else "did not clearly predict"
+        verdict = "predicted" if row["p"] <= ALPHA else "did not clearly predict"
         sentence = (
             f"The brain {verdict} {WORDS[name]}: r above the null was {fixed(row['r_above_null'])} "
             f"({p_phrase(row['p'])}), from r = {fixed(row['r'])} against {fixed(row['null_r'])}."
@@ -78,8 +77,8 @@ def _sentences(record: Record, accuracy: pd.DataFrame) -> list[str]:
 
 def _figures(root: Path, record: Record, name: str) -> list[Figure]:
     series = record.table(root, files.SERIES).join(record.table(root, CENSORING))
-    has_beats = record.path(files.BEATS).as_posix() in record.files
-    beats = record.table(root, files.BEATS) if has_beats else None
+
+    beats = record.table(root, files.BEATS) if record.has(files.BEATS) else None
     traces, modelled = record.table(root, files.TRACES), record.details["modelled"]
     found = [figures.recording_figure(name, series, traces, beats, record.details["channels"])]
     if modelled:
@@ -125,7 +124,7 @@ def _accuracy_tables(accuracy: pd.DataFrame, name: str, names: dict[str, str]) -
 def _channel_table(records: list[Record]) -> Table:
     rows = [
         {
-            "Run": str(record.name.without("sub", *RESAMPLING)),
+            "Run": record.label,
             "Measure": WORDS[name],
             "Column": one["column"],
             "Read as": _KINDS.get(one["kind"], "level"),

@@ -2,22 +2,21 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from affectdyn.analyses.autonomic import files, regions
-from affectdyn.analyses.autonomic.inference import Tally, fisher_z
 from affectdyn.analyses.autonomic.options import HEART, SKIN, AutonomicOptions
 from affectdyn.analyses.autonomic.prediction import correlations
 from affectdyn.analyses.autonomic.spaces import ParcelSpace, Space, VoxelSpace
-from affectdyn.analyses.base.jobs import Cohort
-from affectdyn.outputs.results import Result
+from affectdyn.analyses.base.findings import Findings
+from affectdyn.analyses.base.results import Results
 from affectdyn.resources.resampling import resample_labels
 from affectdyn.stats import signflip
 from affectdyn.stats.permutation import Untestable
+from affectdyn.stats.prediction import fisher_z
 from affectdyn.stats.pvalues import ALPHA
 from affectdyn.stats.searchlight import Searchlight
 
@@ -26,7 +25,7 @@ WHOLE = "whole_brain"
 
 
 def similarity_results(
-    tally: Tally,
+    results: Results,
     maps: Mapping[str, pd.DataFrame],
     regions: Mapping[str, NDArray],
     networks: Mapping[str, NDArray],
@@ -47,7 +46,7 @@ def similarity_results(
         for network, column in zip(networks, each.T, strict=True):
             found["network_r", f"{name}:{network}"] = pd.Series(column, table.index)
     for (measure, term), values in found.items():
-        tally.test(measure, term, values, fisher=True)
+        results.test(measure, term, values, fisher=True)
     rows = [(who, *key, r) for key, values in found.items() for who, r in values.items()]
     return pd.DataFrame(rows, columns=["participant_id", "measure", "term", "r"])
 
@@ -68,17 +67,13 @@ def searchlight_maps(
     return pd.DataFrame(np.stack(list(rows.values())), list(rows))
 
 
-@dataclass
 class Patterns:
-    cohort: Cohort
-    space: Space
-    tally: Tally
-    notes: list[str]
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    def __init__(self, findings: Findings[AutonomicOptions], space: Space) -> None:
+        self.findings, self.space = findings, space
+        self.cohort, self.notes = findings.cohort, findings.notes
 
-    def run(self) -> dict[str, pd.DataFrame]:
-        """Add images and results, and return tables by file name."""
-        space, options = self.space, self.cohort.settings.options(AutonomicOptions)
+    def run(self) -> None:
+        space, options = self.space, self.findings.options
         compared, differences = dict(space.maps), {}
         if len(space.maps) == 2:
             heart, skin = space.maps[HEART].align(space.maps[SKIN], join="inner", axis=0)
@@ -105,8 +100,9 @@ class Patterns:
                 "The published maps, regions, masks and the searchlight need voxels, and the "
                 "features are parcels." + " The atlas names no networks." * (not networks)
             )
-        self.tables["similarity.tsv"] = similarity_results(self.tally, compared, areas, networks)
-        return self.tables
+        self.findings.table(
+            "similarity", similarity_results(self.findings, compared, areas, networks)
+        )
 
     def _masks(self, space: VoxelSpace, asked: tuple) -> dict[str, NDArray]:
         masks = {}
@@ -126,19 +122,15 @@ class Patterns:
     def _test_voxels(
         self, space: VoxelSpace, maps: dict[str, pd.DataFrame], masks: dict[str, NDArray]
     ) -> None:
-        from joblib import Parallel, delayed
-
-        cohort, peaks = self.cohort, []
-        jobs = []
+        jobs, peaks = [], []
         for name, table in maps.items():
             shared = ~np.isnan(table.to_numpy()).any(axis=0)
             mean = np.where(shared, table.to_numpy().mean(axis=0), 0)
             what = "Fisher's z" if name == files.SIMILARITY else "maps of root mean square 1"
             self._image(space, name, "mean", None, mean, f"The mean over participants of {what}.")
             jobs += [(name, None, shared), *((name, mask, shared & masks[mask]) for mask in masks)]
-        tests = Parallel(cohort.settings.nprocs, prefer="threads")(
-            delayed(self._tfce)(space, maps[name], name, mask, inside)
-            for name, mask, inside in jobs
+        tests = self.findings.workers.map(
+            lambda job: self._tfce(space, maps[job[0]], *job), jobs, "TFCE maps"
         )
         for (name, mask, inside), test in zip(jobs, tests, strict=True):
             if isinstance(test, Untestable):
@@ -167,7 +159,7 @@ class Patterns:
             ]
             self._count(f"{name}:{mask}" if mask else name, test, len(maps[name]))
         columns = ["map", "mask", "threshold", *signflip.Cluster._fields]
-        self.tables["peaks.tsv"] = pd.DataFrame(peaks, columns=columns)
+        self.findings.table("peaks", pd.DataFrame(peaks, columns=columns))
 
     def _tfce(
         self, space: VoxelSpace, table: pd.DataFrame, name: str, mask: str | None, inside: NDArray
@@ -177,15 +169,14 @@ class Patterns:
             return signflip.tfce_test(
                 table.to_numpy()[:, inside],
                 space.mask_of(inside),
-                units=self.tally.units_of(table.index),
-                permutations=self.tally.permutations,
-                rng=self.tally.rng("tfce", name, mask or ""),
+                units=self.findings.units_of(table.index),
+                permutations=self.findings.permutations,
+                rng=self.findings.rng("tfce", name, mask or ""),
             )
         except Untestable as reason:
             return reason
 
     def _test_parcels(self, space: ParcelSpace, maps: dict[str, pd.DataFrame]) -> None:
-        tables = []
         for name, table in maps.items():
             shared = table.notna().all().to_numpy()
             rows = (
@@ -199,27 +190,26 @@ class Patterns:
             try:
                 test = signflip.max_t_test(
                     table.to_numpy()[:, shared],
-                    units=self.tally.units_of(table.index),
-                    permutations=self.tally.permutations,
-                    rng=self.tally.rng("parcels", name),
+                    units=self.findings.units_of(table.index),
+                    permutations=self.findings.permutations,
+                    rng=self.findings.rng("parcels", name),
                 )
                 rows = rows.assign(t=test.t, p_corrected=test.p_corrected)
                 self._count(name, test, len(table))
             except Untestable as reason:
                 self.notes.append(f"Maps are not tested: {reason}.")
-            tables.append(rows[["map", "parcel", "network", "mean", "t", "p_corrected"]])
-        self.tables["parcels.tsv"] = pd.concat(tables)
+            self.findings.table(
+                "parcels", rows[["map", "parcel", "network", "mean", "t", "p_corrected"]]
+            )
 
     def _count(self, term: str, test: signflip.MapTest, n: int) -> None:
-        self.tally.rows.append(
-            Result(
-                measure="significant_features",
-                term=term,
-                estimate=float(np.sum(test.p_corrected <= ALPHA)),
-                statistic=float(np.abs(test.score).max()),
-                p=float(test.p_corrected.min()),
-                n=n,
-            )
+        self.findings.add(
+            "significant_features",
+            term,
+            estimate=float(np.sum(test.p_corrected <= ALPHA)),
+            statistic=float(np.abs(test.score).max()),
+            p=float(test.p_corrected.min()),
+            n=n,
         )
 
     def _image(
@@ -231,5 +221,5 @@ class Patterns:
         values: NDArray,
         about: str,
     ) -> None:
-        path = self.cohort.folder / files.map_file(name, statistic, mask)
-        self.cohort.out.image(path, space.as_map(values), f"{files.MAP_TITLES[name]}. {about}")
+        file = files.map_file(name, statistic, mask)
+        self.findings.image(file, space.as_map(values), f"{files.MAP_TITLES[name]}. {about}")

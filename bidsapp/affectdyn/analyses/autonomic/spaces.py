@@ -17,6 +17,7 @@ from affectdyn.analyses.base.jobs import Cohort
 from affectdyn.inputs.images import Grid, open_image, read_volume
 from affectdyn.outputs.records import Record
 from affectdyn.resources.resampling import resample_values
+from affectdyn.stats.prediction import defined_mean
 
 
 class Space:
@@ -36,7 +37,9 @@ class Space:
             for subject, runs in cohort.runs.items():
                 own = [self._read(run, name) for run in runs if name in run.details["modelled"]]
                 if own:
-                    rows[f"sub-{subject}"] = _unit(_mean(np.stack([_unit(one) for one in own])))
+                    rows[f"sub-{subject}"] = _unit(
+                        defined_mean(np.stack([_unit(one) for one in own]), axis=0)
+                    )
             if rows:
                 self.maps[name] = pd.DataFrame(np.stack(list(rows.values())), list(rows))
 
@@ -135,11 +138,6 @@ def _corners(places: NDArray, index: NDArray) -> Iterator[tuple[NDArray, NDArray
         feature = padded[tuple(np.clip(corner, -1, index.shape).T + 1)]
         used = np.flatnonzero((feature >= 0) & (share > 0))
         yield used, feature[used], share[used]
-
-
-def _mean(rows: NDArray) -> NDArray:
-    counts = np.sum(~np.isnan(rows), axis=0)
-    return np.nansum(rows, axis=0) / np.where(counts > 0, counts, np.nan)
 
 
 def _unit(values: NDArray) -> NDArray:

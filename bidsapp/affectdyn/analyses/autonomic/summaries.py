@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from affectdyn.analyses.autonomic.accuracy import BRAIN, KEYS, MOTION, PUBLISHED, VALUES
-from affectdyn.analyses.autonomic.inference import Tally, repeated_measures, shift_p
+from affectdyn.analyses.autonomic.inference import repeated_measures, shift_p
 from affectdyn.analyses.autonomic.options import HEART, MEASURES, OTHER, SKIN
 from affectdyn.analyses.autonomic.prediction import LEAST_VOLUMES, correlations
-from affectdyn.outputs.results import Result
+from affectdyn.analyses.base.results import Results
 from affectdyn.stats import signflip
 from affectdyn.stats.resampling import bootstrap_samples, mean_estimate, percentile_interval
 
@@ -30,24 +30,26 @@ def whole_run(
     return accuracy[chosen & accuracy["phase"].isna()].set_index(WHO)
 
 
-def within_results(tally: Tally, accuracy: pd.DataFrame, shifts: pd.DataFrame) -> None:
+def within_results(results: Results, accuracy: pd.DataFrame, shifts: pd.DataFrame) -> None:
     """`accuracy` has a row for each participant, and `shifts` for each run."""
     for name, own_shifts in shifts.groupby("outcome"):
         within = whole_run(accuracy, BRAIN, name, name)
         curves, far = _curves(own_shifts)
-        units = tally.units_of(curves.index)
-        p = shift_p(curves.to_numpy(), far, units, tally.permutations, tally.rng("shifts", name))
-        tally.mean("within_r_above_null", name, within["r_above_null"], p=p)
-        tally.mean("within_r", name, within["r"])
-        tally.mean("within_null_r", name, within["null_r"])
+        units = results.units_of(curves.index)
+        p = shift_p(
+            curves.to_numpy(), far, units, results.permutations, results.rng("shifts", name)
+        )
+        results.mean("within_r_above_null", name, within["r_above_null"], p=p)
+        results.mean("within_r", name, within["r"])
+        results.mean("within_null_r", name, within["null_r"])
         motion = whole_run(accuracy, MOTION, name, name)
-        tally.mean("motion_r", name, motion["r"])
-        tally.mean("motion_r_above_null", name, motion["r_above_null"])
+        results.mean("motion_r", name, motion["r"])
+        results.mean("motion_r_above_null", name, motion["r_above_null"])
         cross = whole_run(accuracy, BRAIN, OTHER[name], name)
-        tally.mean("cross_r", name, cross["r"])
-        tally.mean("cross_r_above_null", name, cross["r_above_null"])
+        results.mean("cross_r", name, cross["r"])
+        results.mean("cross_r_above_null", name, cross["r_above_null"])
         advantage = within["r_above_null"] - cross["r_above_null"]
-        tally.test("within_minus_cross", name, advantage, "greater")
+        results.test("within_minus_cross", name, advantage, "greater")
 
 
 def _curves(shifts: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
@@ -60,7 +62,7 @@ def _curves(shifts: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
     return curves.groupby(level=0).mean(), far
 
 
-def fixed_map_results(tally: Tally, accuracy: pd.DataFrame, seen: set[str]) -> None:
+def fixed_map_results(results: Results, accuracy: pd.DataFrame, seen: set[str]) -> None:
     """Models in `seen` were trained on some of these runs, so they get no test."""
     for source in accuracy["predictor"].unique():
         for name in MEASURES if source not in (BRAIN, MOTION) else ():
@@ -68,41 +70,37 @@ def fixed_map_results(tally: Tally, accuracy: pd.DataFrame, seen: set[str]) -> N
             measure = "published_r" if source == PUBLISHED else "model_r"
             term = name if source == PUBLISHED else f"{name}:{source.removeprefix('model_')}"
             if source in seen:
-                tally.mean(measure, term, r)
+                results.mean(measure, term, r)
             else:
-                tally.test(measure, term, r, "greater", fisher=True)
+                results.test(measure, term, r, "greater", fisher=True)
 
 
-def lag_results(tally: Tally, shifts: pd.DataFrame, most_seconds: float) -> pd.DataFrame:
+def lag_results(results: Results, shifts: pd.DataFrame, most_seconds: float) -> pd.DataFrame:
     """Add the lag at which the mean curve peaks, and return the curves."""
     rows = []
     for name, own in shifts[shifts["lag"].abs() <= most_seconds].groupby("outcome"):
         curves = own.pivot_table("r", WHO, own["lag"].round(2))
-        units, values = tally.units_of(curves.index), curves.fillna(curves.mean()).to_numpy()
+        units, values = results.units_of(curves.index), curves.fillna(curves.mean()).to_numpy()
         rows += [
             {"outcome": name, "lag": lag, **mean_estimate(curves[lag], units)._asdict()}
             for lag in curves
         ]
-        samples = bootstrap_samples(units, LAG_BOOTSTRAPS, tally.rng("lags", name))
+        samples = bootstrap_samples(units, LAG_BOOTSTRAPS, results.rng("lags", name))
         peaks = [curves.columns[values[drawn].mean(axis=0).argmax()] for drawn in samples]
         low, high = percentile_interval(peaks if len(set(units)) >= signflip.MIN_UNITS else [])
         best = curves.mean().idxmax()
-        tally.rows.append(
-            Result(
-                measure="best_lag", term=name, estimate=best, ci_low=low, ci_high=high, n=len(units)
-            )
-        )
+        results.add("best_lag", name, estimate=best, ci_low=low, ci_high=high, n=len(units))
     return pd.DataFrame(rows)
 
 
-def physiology_results(tally: Tally, series: pd.DataFrame) -> None:
+def physiology_results(results: Results, series: pd.DataFrame) -> None:
     """Each measure's change between phases, and the correlation of the two over time."""
     standardised = [f"{name}_standardised" for name in (HEART, SKIN)]
     runs = series.groupby([WHO, "run"], sort=False)[standardised]
     r = runs.apply(lambda run: correlations(*run.to_numpy().T[:, :, None])[0])
-    tally.test("measures_r", "mean", r.groupby(WHO).mean(), fisher=True)
+    results.test("measures_r", "mean", r.groupby(WHO).mean(), fisher=True)
     for name in MEASURES:
-        tally.mean("level", name, series.groupby(WHO)[name].mean())
+        results.mean("level", name, series.groupby(WHO)[name].mean())
     phases = series["phase"].dropna().unique()
     for measure, ending in (("phase_change", ""), ("phase_change_sd", "_standardised")):
         for name in MEASURES:
@@ -110,17 +108,17 @@ def physiology_results(tally: Tally, series: pd.DataFrame) -> None:
             means = cells.mean().where(cells.count() >= LEAST_VOLUMES).unstack("phase")
             for before, after in itertools.combinations(phases, 2):
                 change = (means[after] - means[before]).groupby(WHO).mean()
-                tally.test(measure, f"{name}:{after} − {before}", change)
+                results.test(measure, f"{name}:{after} − {before}", change)
 
 
-def phase_results(tally: Tally, accuracy: pd.DataFrame) -> pd.DataFrame:
+def phase_results(results: Results, accuracy: pd.DataFrame) -> pd.DataFrame:
     """Add the analysis of phase by type of prediction, and return the means of its cells."""
     own = accuracy.dropna(subset="phase")
     rows = [
         {
             **dict(zip(KEYS[1:], key, strict=True)),
             "measure": value,
-            **mean_estimate(cell[value], tally.units_of(cell[WHO]))._asdict(),
+            **mean_estimate(cell[value], results.units_of(cell[WHO]))._asdict(),
         }
         for key, cell in own.groupby(KEYS[1:], sort=False)
         for value in ("r", "r_above_null")
@@ -137,14 +135,12 @@ def phase_results(tally: Tally, accuracy: pd.DataFrame) -> pd.DataFrame:
         cells = wide.reindex(
             columns=[(phase, *kind) for phase in phases for kind in types]
         ).dropna()
-        units = tally.units_of(cells.index)
+        units = results.units_of(cells.index)
         if len(phases) > 1 and len(set(units)) >= signflip.MIN_UNITS:
             shaped = cells.to_numpy().reshape(len(cells), len(phases), -1)
-            tests = repeated_measures(shaped, units, tally.permutations, tally.rng("phases"))
-            tally.rows += [
-                Result(measure="phase_by_type", term=term, statistic=f, p=p, n=len(cells))
-                for term, (f, p) in tests.items()
-            ]
+            tests = repeated_measures(shaped, units, results.permutations, results.rng("phases"))
+            for term, (f, p) in tests.items():
+                results.add("phase_by_type", term, statistic=f, p=p, n=len(cells))
     return pd.DataFrame(rows)
 
 

@@ -1,1 +1,1 @@
-"""What all analyses share: their interface, what they are handed, and group comparisons."""
+"""What all analyses share: their interface, what they are handed, and how they give results."""

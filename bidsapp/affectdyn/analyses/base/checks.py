@@ -1,13 +1,21 @@
 """Checks that several analyses make before any work."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import nibabel as nib
 
 from affectdyn.errors import InputError
 from affectdyn.extraction.censoring import censor
 from affectdyn.extraction.strategies import Strategy
 from affectdyn.inputs.confounds import Confounds
+from affectdyn.inputs.images import read_volume
 from affectdyn.inputs.runs import Run
+from affectdyn.resources import atlases
 from affectdyn.settings import Settings
+
+T = TypeVar("T")
 
 
 def needs_voxels(run: Run) -> str | None:
@@ -20,23 +28,43 @@ def needs_voxels(run: Run) -> str | None:
     return run.absent
 
 
+def require_any(items: Iterable[T], attempt: Callable[[T], object]) -> None:
+    """Raise the first fault if all items have one. A fault of only some is those runs' own."""
+    faults = []
+    for item in items:
+        try:
+            attempt(item)
+            return
+        except InputError as error:
+            faults.append(error)
+    if faults:
+        raise faults[0]
+
+
 def require_confounds(runs: Sequence[Run], strategy: Strategy, settings: Settings) -> None:
     """Refuse denoising or censoring that no run has columns for. Other faults are a run's own."""
-    lacks = []
-    for run in runs:
+
+    def attempt(run: Run) -> None:
         try:
             confounds = Confounds(run.confounds) if run.bold else None
         except InputError:
             return
-        if confounds is None:
-            return
-        try:
-            confounds.require(
-                strategy.columns, f"--denoise {strategy.name}", "Choose another --denoise strategy."
-            )
+        if confounds is not None:
+            mend = "Choose another --denoise strategy."
+            confounds.require(strategy.columns, f"--denoise {strategy.name}", mend)
             censor(len(confounds), confounds, settings, optional=False)
-            return
-        except InputError as error:
-            lacks.append(error)
-    if lacks:
-        raise lacks[0]
+
+    require_any(runs, attempt)
+
+
+def atlas_files(spaces: Iterable[str | None], settings: Settings) -> list[str]:
+    """The catalogue's files of the atlas that the settings ask for, in these spaces."""
+    asked = settings.atlas or atlases.DEFAULT
+    return [file for space in set(spaces) for file in atlases.published_files(asked, space)]
+
+
+def read_weights(path: Path) -> nib.Nifti1Image:
+    image = read_volume(path)
+    if not image.get_fdata(dtype="float32").any():
+        raise InputError(f"{path} has no weight other than 0. Give another map.")
+    return image

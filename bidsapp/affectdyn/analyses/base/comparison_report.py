@@ -4,10 +4,56 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from affectdyn.analyses.base.comparisons import MAX_GROUPS
-from affectdyn.reports.parts import Figure, Table, number, p_phrase, p_text, with_interval
-from affectdyn.reports.plotting import BLUE, canvas, colours, dots_by_group, finish
+from affectdyn.analyses.base.design import LENGTH, MOTION
+from affectdyn.analyses.base.figures import comparison_figure
+from affectdyn.analyses.base.folder import Folder
+from affectdyn.reports.parts import (
+    Chapter,
+    Table,
+    corrected_p,
+    interval_column,
+    number,
+    p_columns,
+    with_interval,
+)
+from affectdyn.settings import GroupSettings
 from affectdyn.stats.pvalues import ALPHA
+
+MAX_FIGURES = 12
+FOLDED_FROM = 8
+_IN_WORDS = {MOTION: "mean framewise displacement", LENGTH: "the inverse of run length"}
+FREEDMAN_LANE = (
+    "Freedman D, Lane D (1983). A nonstochastic interpretation of reported significance levels. "
+    "Journal of Business & Economic Statistics 1, 292–298."
+)
+
+
+def add_comparisons(
+    chapter: Chapter,
+    files: Folder,
+    measures: pd.DataFrame | None = None,
+    axes: Mapping[str, str] | None = None,
+) -> pd.DataFrame:
+    """Add the notes, figures, table and methods of comparisons.tsv, and give its tested rows.
+
+    `measures` is indexed by participant_id, and `axes` labels those of its columns to draw.
+    """
+    table = files.table("comparisons", "column")
+    tested = table.dropna(subset="p")
+    chapter.omissions += comparison_notes(table)
+    if axes:
+        values = files.table("compared_values", "column", "level")
+        for column in values["column"].unique()[:MAX_FIGURES]:
+            chapter.blocks.append(comparison_figure(measures, values, column, axes))
+    if len(tested):
+        chapter.blocks.append(comparison_table(table, folded=len(tested) >= FOLDED_FROM))
+        chapter.add_methods(comparison_methods(files.settings.group, tested), FREEDMAN_LANE)
+    return tested
+
+
+def whole_columns(tested: pd.DataFrame) -> pd.DataFrame:
+    """Without the rows of single levels, where a column has several."""
+    return tested[tested["term"] == tested["column"]]
 
 
 def comparison_sentence(row: pd.Series, name: str) -> str:
@@ -24,8 +70,8 @@ def comparison_sentence(row: pd.Series, name: str) -> str:
         if pd.isna(row["estimate"])
         else f"{with_interval(row)} {per}{row['contrast']}"
     )
-    corrected = p_phrase(row["p_corrected"], "corrected p")
-    return f"{verdict} {row['column']}: {size}, {corrected}, n = {row['n']}."
+
+    return f"{verdict} {row['column']}: {size}, {corrected_p(row)}, n = {row['n']}."
 
 
 def comparison_notes(table: pd.DataFrame) -> list[str]:
@@ -42,10 +88,9 @@ def comparison_table(
             "Measure": tested["measure"],
             "Column": tested["column"],
             "Contrast": tested["contrast"],
-            "Estimate": [with_interval(row) for _, row in tested.iterrows()],
+            "Estimate": interval_column(tested),
             "t or F": tested["statistic"].map(number),
-            "p": tested["p"].map(p_text),
-            "Corrected p": tested["p_corrected"].map(p_text),
+            **p_columns(tested),
             "n": tested["n"],
         }
     )
@@ -54,31 +99,21 @@ def comparison_table(
     return Table(title, caption, shown, folded)
 
 
-def comparison_figure(
-    measures: pd.DataFrame, values: pd.DataFrame, column: str, names: Mapping[str, str]
-) -> Figure:
-    """Measures, indexed by participant_id, against one column of `compared_values`.
+def adjustment(tests: pd.DataFrame) -> str:
+    """The covariates in the tests' `adjusted_for`, as a phrase of the methods text."""
+    listed = (name for names in tests["adjusted_for"].dropna() for name in names.split(", "))
+    names = [_IN_WORDS.get(name, name) for name in dict.fromkeys(listed)]
+    return f"adjusting for {', '.join(names)}" if names else "without covariates"
 
-    `names` gives the axis label of each measure to show.
-    """
-    own = values[values["column"] == column].join(measures[list(names)], on="participant_id")
-    figure, (panels,) = canvas(3.0, 1, len(names), squeeze=False)
-    levels = list(own["level"].dropna().unique())[:MAX_GROUPS]
-    for axes, (measure, name) in zip(panels, names.items(), strict=True):
-        if levels:
-            groups = [own.loc[own["level"] == level, measure].to_numpy(float) for level in levels]
-            dots_by_group(axes, groups, levels, colours(len(levels)))
-        else:
-            axes.scatter(
-                own["value"],
-                own[measure],
-                22 if len(own) < 200 else 7,
-                BLUE,
-                alpha=0.8,
-                linewidths=0,
-            )
-        axes.set(xlabel=column[:60], ylabel=name)
-    caption = "Each dot is a participant, before adjustment." + (
-        " Bars are means." if levels else ""
+
+def permutation_scheme(group: GroupSettings) -> str:
+    scheme = "sign flips of whole families' residuals" if group.family else "permutations"
+    return f"{group.permutations:,} {scheme}"
+
+
+def comparison_methods(group: GroupSettings, tested: pd.DataFrame) -> str:
+    return (
+        f"Associations with {', '.join(group.compare)} were tested in linear models, "
+        f"{adjustment(tested)}, by {permutation_scheme(group)} of a heteroscedasticity-robust "
+        "statistic (Freedman & Lane, 1983), with Holm's correction."
     )
-    return finish(figure, f"By {column}", caption)

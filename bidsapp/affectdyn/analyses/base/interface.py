@@ -1,14 +1,17 @@
-"""What an analysis must provide. Only `analyse_run` has no default."""
+"""What the workflows ask of an analysis, and the modules of its folder that answer."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Generator, Sequence
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any, ClassVar
 
+from affectdyn.analyses.base.folder import Folder
 from affectdyn.analyses.base.jobs import Cohort, RunJob, Study
 from affectdyn.extraction.probes import Probe
 from affectdyn.extraction.strategies import STRATEGIES, Strategy, chosen_strategy
 from affectdyn.inputs.runs import Run
+from affectdyn.inputs.text import read_json
 from affectdyn.outputs.models import SavedModel
 from affectdyn.outputs.records import Record
 from affectdyn.reports.parts import Chapter
@@ -17,8 +20,12 @@ from affectdyn.settings import CENSORING, DENOISING, Options, Settings
 RunSteps = Generator[Sequence[Probe], None, dict[str, Any]]
 
 
-class Analysis(ABC):
-    """Any method may raise `InputError`; those that get one run may also raise `LeftOut`."""
+class Analysis:
+    """A subclass declares the analysis, and overrides the checks that it needs before any work.
+
+    The work is handed on to modules beside the subclass's own, which are imported only when they
+    are called for. Any method may raise `InputError`; those that get one run also `LeftOut`.
+    """
 
     name: ClassVar[str]
     title: ClassVar[str]
@@ -35,6 +42,8 @@ class Analysis(ABC):
     group_writes_to_runs: ClassVar[bool] = False
     """Whether the group level adds files to the runs' folders, for participants' reports too."""
     group_uses_all_cores: ClassVar[bool] = False
+    notes_file: ClassVar[str] = "notes.json"
+    """In a cohort's folder, for the notes and facts of `Findings`."""
 
     def strategy(self, settings: Settings) -> Strategy:
         return chosen_strategy(settings, self.paper_strategy)
@@ -58,14 +67,6 @@ class Analysis(ABC):
         """Refuse, before any work, what is wrong for all runs. The published files are there."""
         return
 
-    @abstractmethod
-    def analyse_run(self, job: RunJob) -> RunSteps:
-        """Yield probes once; be resumed after the pass; add files; return the record's details."""
-
-    def summarise_participant(self, cohort: Cohort) -> None:
-        """Pool one participant's runs of a task, and add files to `cohort.out`."""
-        return
-
     def published_group_files(self, records: Sequence[Record], settings: Settings) -> list[str]:
         """The catalogue's files that the group level reads."""
         return []
@@ -74,20 +75,46 @@ class Analysis(ABC):
         """Refuse, before any work, what is wrong with the group level's settings."""
         return
 
-    def analyse_group(self, study: Study) -> None:
-        """Override this to work across tasks."""
-        for cohort in study.cohorts:
-            with cohort.guarded():
-                self.analyse_cohort(cohort)
+    def analyse_run(self, job: RunJob) -> RunSteps:
+        """Yield probes once; be resumed after the pass; add files; return the record's details."""
+        return self._module("participant").analyse_run(job)
 
-    def analyse_cohort(self, cohort: Cohort) -> None:
-        """Add files to `cohort.out` under `cohort.folder`, and rows to `cohort.results`."""
-        return
+    def summarise_participant(self, cohort: Cohort) -> None:
+        """Pool one participant's runs of a task, if the analysis has files for that."""
+        if summarise := getattr(self._module("participant"), "summarise", None):
+            summarise(cohort)
+
+    def analyse_group(self, study: Study) -> None:
+        """Each cohort alone or, where `group` has `analyse_study`, all of them together."""
+        from affectdyn.analyses.base.findings import Findings
+
+        group, tables = self._module("group"), self._module("columns").TABLES
+        every = [Findings(c, c.settings.options(self.options), tables) for c in study.cohorts]
+        if together := getattr(group, "analyse_study", None):
+            together(every)
+        for findings in (one for one in every if not one.cohort.failure):
+            with findings.cohort.guarded():
+                if not together:
+                    group.analyse_cohort(findings)
+                findings.write(self.notes_file)
 
     def participant_chapter(self, cohort: Cohort) -> Chapter:
         """One participant's runs of a task, from the derivatives alone."""
-        return Chapter()
+        return self._module("participant_report").participant_chapter(cohort)
 
     def group_chapter(self, folder: Path, settings: Settings) -> Chapter:
         """From the files in a cohort's folder, and the settings that they were made with."""
-        return Chapter()
+        files = Folder(
+            folder,
+            settings,
+            settings.options(self.options),
+            self.strategy(settings),
+            read_json(folder / self.notes_file),
+            getattr(self._module("columns"), "TEXT", ()),
+        )
+        chapter: Chapter = self._module("group_report").group_chapter(files)
+        chapter.omissions[:0] = files.facts["notes"]
+        return chapter
+
+    def _module(self, name: str) -> ModuleType:
+        return import_module(f"..{name}", type(self).__module__)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ import pandas as pd
 from affectdyn.errors import InputError, explain
 from affectdyn.extraction.probes import GivenParcels, RegionMeans
 from affectdyn.extraction.scan import Scan
+from affectdyn.extraction.strategies import STRATEGIES, Strategy, chosen_strategy
 from affectdyn.inputs.phenotype import Phenotype, Sessions
 from affectdyn.inputs.runs import Run
 from affectdyn.outputs.batch import Batch
@@ -33,6 +35,11 @@ class RunJob:
     models: Sequence[SavedModel]
     out: Batch
     open_scan: Callable[[], Scan]
+    paper_strategy: Strategy
+
+    @property
+    def strategy(self) -> Strategy:
+        return chosen_strategy(self.settings, self.paper_strategy)
 
     @property
     def scan(self) -> Scan:
@@ -72,6 +79,7 @@ class Cohort:
     """The command's, with those that the runs were analysed with taken over."""
     out: Batch
     models: Sequence[SavedModel] = ()
+    paper_strategy: Strategy = STRATEGIES["minimal"]
     phenotype: Phenotype | None = None
     inputs: Sequence[Run] = ()
     results: list[Result] = field(default_factory=list)
@@ -88,6 +96,10 @@ class Cohort:
             self.failure = explain(error, f"{self.records[0].analysis}, {self.label}")
             self.out.contents.clear()
             self.results.clear()
+
+    @property
+    def strategy(self) -> Strategy:
+        return chosen_strategy(self.settings, self.paper_strategy)
 
     @property
     def root(self) -> Path:
@@ -165,6 +177,10 @@ class Cohort:
     @cached_property
     def _inputs_by_name(self) -> dict[frozenset, Run]:
         return {run.name.key: run for run in self.inputs}
+
+    def recorded(self, *keys: str) -> dict[str, Any]:
+        """Settings that the runs were analysed with, as a saved model's card takes them."""
+        return {key: self.records[0].settings[key] for key in keys}
 
     def rng(self, *purpose: str) -> np.random.Generator:
         return seeded(self.settings.random_seed, self.label, *purpose)

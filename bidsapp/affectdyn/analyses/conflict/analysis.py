@@ -5,19 +5,17 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from affectdyn.analyses.base.checks import require_confounds
-from affectdyn.analyses.base.interface import Analysis, RunSteps
-from affectdyn.analyses.base.jobs import Cohort, RunJob, Study
+from affectdyn.analyses.base.checks import require_any, require_confounds
+from affectdyn.analyses.base.interface import Analysis
+from affectdyn.analyses.base.jobs import Study
 from affectdyn.analyses.conflict import reading
 from affectdyn.analyses.conflict.options import ConflictOptions
-from affectdyn.analyses.conflict.person import TRIALS_FILE
 from affectdyn.errors import InputError, Problems, suggestion
 from affectdyn.extraction.strategies import PAPER, Strategy
 from affectdyn.inputs.events import read_events
 from affectdyn.inputs.runs import Run
 from affectdyn.inputs.tables import folded
 from affectdyn.outputs.models import SavedModel
-from affectdyn.reports.parts import Chapter
 from affectdyn.settings import CENSORING, DENOISING, Settings
 
 
@@ -34,6 +32,7 @@ class Conflict(Analysis):
     group_reads_input = True
     group_writes_to_runs = True
     group_uses_all_cores = True
+    notes_file = "summary.json"
 
     def obstacle(self, run: Run, settings: Settings) -> str | None:
         options = settings.options(ConflictOptions)
@@ -70,41 +69,9 @@ class Conflict(Analysis):
             _require_models(models, {run.task for run in runs})
         problems.refuse_if_any()
 
-    def analyse_run(self, job: RunJob) -> RunSteps:
-        yield []
-        assert job.run.events is not None
-        options = job.settings.options(ConflictOptions)
-        trials, unit = reading.read_trials(read_events(job.run.events), options)
-        job.out.table(job.path(TRIALS_FILE), trials, "The run's trials.", reading.COLUMNS)
-        # This gives the record its motion. A faulty image costs the run its GLM, not its trials.
-        if not job.run.absent:
-            with suppress(InputError):
-                job.open_scan()
-        return {"trials": len(trials), "time_unit": unit}
-
-    def summarise_participant(self, cohort: Cohort) -> None:
-        from affectdyn.analyses.conflict.participant import summarise
-
-        summarise(cohort, self.strategy(cohort.settings))
-
     def check_group(self, study: Study) -> None:
         study.cohorts[0].settings.options(ConflictOptions).networks()
         _require_models(study.cohorts[0].models, {cohort.task for cohort in study.cohorts})
-
-    def analyse_cohort(self, cohort: Cohort) -> None:
-        from affectdyn.analyses.conflict.group import GroupLevel
-
-        GroupLevel(cohort, self.strategy(cohort.settings)).run()
-
-    def participant_chapter(self, cohort: Cohort) -> Chapter:
-        from affectdyn.analyses.conflict.participant_report import participant_chapter
-
-        return participant_chapter(cohort, self.strategy(cohort.settings))
-
-    def group_chapter(self, folder: Path, settings: Settings) -> Chapter:
-        from affectdyn.analyses.conflict.group_report import GroupChapter
-
-        return GroupChapter(folder, settings, self.strategy(settings)).chapter
 
 
 @lru_cache(maxsize=4096)
@@ -114,14 +81,8 @@ def _columns(events: Path, modified: int) -> list[str]:
 
 def _require_trials(runs: Sequence[Run], options: ConflictOptions) -> None:
     """Refuse settings under which no run can be read. Any other fault is a run's own."""
-    faults = []
-    for events in (run.events for run in runs if run.events):
-        try:
-            reading.read_trials(read_events(events), options)
-            return
-        except InputError as error:
-            faults.append(error)
-    raise faults[0]
+    files = (run.events for run in runs if run.events)
+    require_any(files, lambda file: reading.read_trials(read_events(file), options))
 
 
 def _require_models(models: Sequence[SavedModel], tasks: set[str]) -> None:

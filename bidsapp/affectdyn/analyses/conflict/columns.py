@@ -1,14 +1,10 @@
 """What each table holds, for its sidecar."""
 
-import pandas as pd
-
-from affectdyn.analyses.base import comparisons
-from affectdyn.analyses.base.jobs import Cohort
 from affectdyn.analyses.conflict.contrasts import CONTRASTS, NO_POST_ERROR
 from affectdyn.outputs import results
 from affectdyn.outputs.batch import Columns
 
-SUMMARY_FILE = "summary.json"
+TEXT = ("model", "node")
 POSTERIOR = "_posterior"
 
 MEASURES: Columns = {
@@ -145,12 +141,4 @@ TABLES: dict[str, tuple[str, Columns]] = {
             "p_corrected": "Family-wise p of its size over all the maps.",
         },
     ),
-    "comparisons": ("Contrasts against the compared columns.", comparisons.COLUMNS),
-    "compared_values": ("The compared columns' values.", comparisons.VALUE_COLUMNS),
 }
-
-
-def add_table(cohort: Cohort, name: str, table: pd.DataFrame) -> None:
-    """Add one of `TABLES` to the cohort's folder, with truth values as 1 and 0."""
-    numeric = table.astype(dict.fromkeys(table.select_dtypes(bool).columns, int))
-    cohort.out.table(cohort.folder / f"{name}.tsv", numeric, *TABLES[name])

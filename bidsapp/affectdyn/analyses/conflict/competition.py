@@ -1,8 +1,7 @@
 """Fit every network to the pooled trials, and decide what the comparison supports."""
 
 import logging
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,6 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from affectdyn.analyses.base.results import Seeded
+from affectdyn.analyses.base.workers import Workers
 from affectdyn.models.trial_networks import comparison
 from affectdyn.models.trial_networks.declaration import BASELINES, shipped
 from affectdyn.models.trial_networks.inference import identifiable_parameters
@@ -25,7 +26,6 @@ FOLDS = 5
 FOLD_RESTARTS = 100
 TABLE, DRIFT = BASELINES
 
-Seeded = Callable[..., np.random.Generator]
 log = logging.getLogger(__name__)
 
 
@@ -109,10 +109,10 @@ def _held_out(
         fresh = rng("fold", network.name, str(fold))
         return comparison.held_out(network, trials, folds == fold, restarts=starts, rng=fresh)
 
-    with ThreadPoolExecutor(threads) as pool:
-        done = progress(pool.map(score, range(FOLDS)), FOLDS, f"{network.name}, folds")
-        for fold, values in enumerate(done):
-            scores[folds == fold] = values
+    for fold, values in enumerate(
+        Workers(threads).map(score, range(FOLDS), f"{network.name}, folds")
+    ):
+        scores[folds == fold] = values
     return scores
 
 

@@ -133,9 +133,7 @@ def _map_file(prefix: str, term: str) -> str:
     return f"{prefix}contrast-{map_label(term)}_stat-effect_statmap.nii.gz"
 
 
-def fit_person(
-    cohort: Cohort, person: Person, modulators: pd.DataFrame, strategy: Strategy
-) -> Effects:
+def fit_person(cohort: Cohort, person: Person, modulators: pd.DataFrame) -> Effects:
     """Fit each run that has images. `modulators` has one row for each of the person's trials."""
     effects, sums, weights = Effects(), np.zeros(()), np.zeros(())
     terms = [term for term in (design.EVENT, *modulators) if term not in design.NUISANCE]
@@ -147,7 +145,7 @@ def fit_person(
             scan = Scan(cohort.run(record), cohort.settings)
             if effects.grid and not effects.grid.matches(scan.grid):
                 raise LeftOut("Its voxel grid is not that of the participant's first run.")
-            run = _run_design(scan, person.trials[rows], modulators[rows], strategy)
+            run = _run_design(scan, person.trials[rows], modulators[rows], cohort.strategy)
             volumes = _coefficients(scan, run)[run.task.columns.get_indexer(terms)]
         except (LeftOut, InputError) as error:
             problems = effects.notes if isinstance(error, LeftOut) else effects.faults

@@ -1,49 +1,45 @@
 """The group level of one task: contrasts, the comparison of networks, paths, and maps."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
-from affectdyn.analyses.base import comparisons
-from affectdyn.analyses.base.jobs import Cohort
+from affectdyn.analyses.base.findings import Findings
 from affectdyn.analyses.conflict import contrasts, hidden
-from affectdyn.analyses.conflict.columns import STATES, SUMMARY_FILE, add_table
+from affectdyn.analyses.conflict.columns import STATES
 from affectdyn.analyses.conflict.competition import FOLDS, Competition, compete
+from affectdyn.analyses.conflict.modulators import plan_modulators
 from affectdyn.analyses.conflict.options import ConflictOptions
 from affectdyn.analyses.conflict.participant import measures, model_prefix, write_states
 from affectdyn.analyses.conflict.person import Person, Pool, attended_features
-from affectdyn.analyses.conflict.saved import MappedModel, model_for, plan_modulators
+from affectdyn.analyses.conflict.saved import MappedModel, model_for
 from affectdyn.analyses.conflict.second_level import SecondLevel
 from affectdyn.errors import listing
-from affectdyn.extraction.strategies import Strategy
 from affectdyn.models.trial_networks.declaration import to_dict
-from affectdyn.outputs.results import Result
+from affectdyn.stats.pvalues import ALPHA
+from affectdyn.stats.resampling import half_width
 
 MIN_MODELLED = 100
 _SCORES = "log_likelihood aic aicc hqc bic relative_likelihood held_out_log_likelihood parameters"
 _NODE_COLUMNS = "model node agreement solutions input posterior_r path_r ci_low ci_high n"
 
 
-@dataclass
-class GroupLevel:
-    cohort: Cohort
-    strategy: Strategy
-    notes: list[str] = field(default_factory=list)
-    summary: dict[str, Any] = field(default_factory=dict)
+def analyse_cohort(findings: Findings[ConflictOptions]) -> None:
+    GroupLevel(findings).run()
 
-    def __post_init__(self) -> None:
-        cohort = self.cohort
-        self.options = cohort.settings.options(ConflictOptions)
+
+class GroupLevel:
+    def __init__(self, findings: Findings[ConflictOptions]) -> None:
+        self.findings, self.options, self.notes = findings, findings.options, findings.notes
+        self.cohort = cohort = findings.cohort
         everyone = [Person.load(cohort.root, runs) for runs in cohort.runs.values()]
         self.measures = pd.DataFrame([measures(p, self.options) for p in everyone], cohort.subjects)
         self.people = [p for p in everyone if not p.exclusion(self.options.min_accuracy)]
         self.units = cohort.units[[person.subject for person in self.people]]
 
     def run(self) -> None:
-        add_table(self.cohort, "participants", self.measures)
+        self.findings.table("participants", self.measures)
         left_out = self.measures[self.measures["included"] == 0]
         if len(left_out):
             who = (f"{row.participant_id} ({row.accuracy:.0%})" for row in left_out.itertuples())
@@ -56,25 +52,17 @@ class GroupLevel:
             model = self._networks(interaction)
             model.save(self.cohort, len(self.people))
             self._maps(model)
-        self.cohort.out.json(
-            self.cohort.folder / SUMMARY_FILE, self.summary | {"notes": self.notes}
-        )
 
     def _contrasts(self) -> pd.Series:
         """Test the contrasts, and give the row of the sequence interaction."""
-        cohort = self.cohort
+        findings = self.findings
         values = self.measures.loc[self.units.index].filter(like="_ms")
         table = contrasts.group_contrasts(
-            values, self.units, permutations=cohort.settings.group.permutations, rng=cohort.rng
+            values, self.units, permutations=findings.permutations, rng=findings.rng
         )
-        add_table(cohort, "contrasts", table)
-        cohort.results += Result.from_table(table.assign(term="mean"))
-        design = comparisons.Design.of(cohort)
-        if design.compared:
-            compared = comparisons.compare(values.filter(items=contrasts.BY_NAME), design, cohort)
-            cohort.results += Result.from_table(compared)
-            add_table(cohort, "comparisons", compared)
-            add_table(cohort, "compared_values", comparisons.compared_values(design))
+        findings.table("contrasts", table)
+        findings.add_all(table.assign(term="mean"))
+        findings.add_all(findings.compare(values.filter(items=contrasts.BY_NAME)))
         return table.set_index("measure").loc[contrasts.ADAPTATION]
 
     def _networks(self, interaction: pd.Series) -> MappedModel:
@@ -101,7 +89,7 @@ class GroupLevel:
         )
         adaptation = result.adaptation_p(interaction["estimate"], interaction["p_corrected"])
         chosen = result.fits[options.map_model or result.preferred]
-        self.summary |= {
+        self.findings.facts |= {
             "trials": len(pool.trials),
             "features": features,
             "preferred": result.preferred,
@@ -124,27 +112,34 @@ class GroupLevel:
         return MappedModel(features, chosen.network, chosen.probabilities, plan)
 
     def _comparison(self, result: Competition, pool: Pool, adaptation: float) -> None:
-        cohort, n, n_units = self.cohort, len(self.people), self.units.nunique()
+        add, n_units = partial(self.findings.add, n=len(self.people)), self.units.nunique()
         distance = {name: hidden.distance_correlation(one) for name, one in result.fits.items()}
         table = result.table.assign(distance_r=pd.Series(distance))
-        add_table(cohort, "models", table.reset_index())
-        rows: list[dict[str, Any]] = [
-            {"measure": "preferred_model", "term": result.preferred, "estimate": 1}
-        ]
+        as_numbers = dict.fromkeys(table.select_dtypes(bool).columns, int)
+        self.findings.table("models", table.astype(as_numbers).reset_index())
+        add("preferred_model", result.preferred, estimate=1)
         for name, row in table.iterrows():
-            scores = {measure: row[measure] for measure in _SCORES.split()}
-            scores["identifiable_parameters"] = row["identifiable"]
-            rows += [{"measure": m, "term": name, "estimate": v} for m, v in scores.items()]
-            if n_units >= FOLDS and not row["baseline"]:
-                rows += _gain_rows(name, row, n_units)
+            for measure in _SCORES.split():
+                add(measure, name, estimate=row[measure])
+            add("identifiable_parameters", name, estimate=row["identifiable"])
+            if n_units < FOLDS or row["baseline"]:
+                continue
+            gain, half = row["gain_over_drift"], half_width(row["gain_se"], n_units - 1)
+            test = {"p": row["p_drift_uncorrected"], "p_corrected": row["p_drift"]}
+            add(
+                "gain_over_drift",
+                name,
+                estimate=gain,
+                ci_low=gain - half,
+                ci_high=gain + half,
+                **test,
+            )
+            if row["memory"]:
+                test = {"p": row["p_memory_uncorrected"], "p_corrected": row["p_memory"]}
+                add("memory_gain", name, estimate=row["memory_gain"], **test)
         if not np.isnan(adaptation):
-            claim = {
-                "estimate": int(adaptation <= 0.05),
-                "p": adaptation,
-                "p_corrected": adaptation,
-            }
-            rows.append({"measure": "conflict_adaptation", "term": "claim", **claim})
-        cohort.results += [Result(**row, n=n) for row in rows]
+            test = {"p": adaptation, "p_corrected": adaptation}
+            add("conflict_adaptation", "claim", estimate=int(adaptation <= ALPHA), **test)
         if n_units < FOLDS:
             self.notes.append(
                 f"Held-out likelihood needs {FOLDS} unrelated participants, and there are "
@@ -155,7 +150,7 @@ class GroupLevel:
             scores = (
                 result.held_out.groupby(pool.owners).sum().set_axis([p.id for p in self.people])
             )
-            add_table(cohort, "held_out", scores.reset_index(names="participant_id"))
+            self.findings.table("held_out", scores.reset_index(names="participant_id"))
 
     def _solutions(
         self, result: Competition, pool: Pool
@@ -164,8 +159,8 @@ class GroupLevel:
         cohort, fits = self.cohort, result.fits
         rows = [row for fitted in fits.values() for row in hidden.probability_rows(fitted)]
         columns = ["model", "node", "given", "on", "fast", "slow", "error"]
-        add_table(cohort, "probabilities", pd.DataFrame(rows, columns=columns))
-        add_table(cohort, "restarts", pd.concat(map(hidden.restart_table, fits.values())))
+        self.findings.table("probabilities", pd.DataFrame(rows, columns=columns))
+        self.findings.table("restarts", pd.concat(map(hidden.restart_table, fits.values())))
         paths, checks = {}, []
         labels = pd.concat([person.labelled() for person in self.people], ignore_index=True)
         for name, fitted in fits.items():
@@ -178,7 +173,7 @@ class GroupLevel:
             about = f"The hidden nodes of {name} on each trial."
             cohort.out.table(cohort.folder / "paths" / f"{name}.tsv", table, about, STATES)
         nodes = pd.DataFrame(checks, columns=_NODE_COLUMNS.split())
-        add_table(cohort, "nodes", nodes)
+        self.findings.table("nodes", nodes)
         return paths, nodes
 
     def _maps(self, model: MappedModel) -> None:
@@ -196,15 +191,12 @@ class GroupLevel:
             model = MappedModel.load(saved)
             card = saved.card
             self.notes.append(
-                f"The maps are those of the saved model-{saved.label}, made from "
+                f"The maps are those of the saved {saved.name}, made from "
                 f"{card.n_participants} participants of task-{card.task}, whatever this comparison "
                 "prefers. Run the participant level without --model to map the fit made here."
             )
-        self.summary["mapped"] = model.network.name if model.network else None
-        level = SecondLevel(cohort, model, self.strategy, model_prefix(saved))
-        level.run(imaged)
-        self.notes += level.notes
-        cohort.problems += level.faults
+        self.findings.facts["mapped"] = model.network.name if model.network else None
+        SecondLevel(self.findings, model, model_prefix(saved)).run(imaged)
 
 
 def _obstacle(pool: Pool) -> str | None:
@@ -217,17 +209,3 @@ def _obstacle(pool: Pool) -> str | None:
             "distractor. Check [conflict] threat against the levels of both columns"
         )
     return None
-
-
-def _gain_rows(name: str, row: pd.Series, n_units: int) -> list[dict[str, Any]]:
-    gain, half = row["gain_over_drift"], stats.t.ppf(0.975, n_units - 1) * row["gain_se"]
-    drift = {
-        "measure": "gain_over_drift",
-        "estimate": gain,
-        "ci_low": gain - half,
-        "ci_high": gain + half,
-    }
-    drift |= {"p": row["p_drift_uncorrected"], "p_corrected": row["p_drift"]}
-    memory = {"measure": "memory_gain", "estimate": row["memory_gain"]}
-    memory |= {"p": row["p_memory_uncorrected"], "p_corrected": row["p_memory"]}
-    return [one | {"term": name} for one in (drift, memory)[: 1 + row["memory"]]]

@@ -1,29 +1,29 @@
 """The part of the group's chapter on neural correlates."""
 
-from pathlib import Path
-
 import pandas as pd
 
-from affectdyn.analyses.conflict import figures
-from affectdyn.analyses.conflict.clusters import ALPHA, FORMING_P
+from affectdyn.analyses.base.folder import Folder
+from affectdyn.analyses.conflict import figures, methods
+from affectdyn.analyses.conflict.clusters import FORMING_P
 from affectdyn.analyses.conflict.design import EVENT
 from affectdyn.analyses.conflict.first_level import group_map_file
-from affectdyn.analyses.conflict.verdicts import joined
 from affectdyn.inputs.images import read_volume
-from affectdyn.outputs.tables import load_table
 from affectdyn.reports.brain import SLICES, brain_maps
-from affectdyn.reports.parts import Chapter, Table, p_text, plural
+from affectdyn.reports.parts import Chapter, Table, joined, p_text, plural
+from affectdyn.stats.pvalues import ALPHA
 from affectdyn.stats.signflip import forming_threshold
 
 
-def add_maps(chapter: Chapter, folder: Path, model: str | None) -> None:
-    terms = load_table(folder / "terms.tsv").set_index("term")
+def add_maps(chapter: Chapter, files: Folder) -> None:
+    folder, model = files.path, files.facts["mapped"]
+    chapter.add_methods(methods.glm_methods(files.settings, files.strategy, model))
+    terms = files.table("terms").set_index("term")
     chapter.omissions += [
         f"There is no map of {term}. {why}" for term, why in terms["reason"].dropna().items()
     ]
     chapter.blocks.append(
         figures.design_figure(
-            load_table(folder / "example_design.tsv"),
+            files.table("example_design"),
             terms["inflation"].dropna().to_dict(),
             "The first run's regressors, with their median variance inflation over all runs in "
             "brackets.",
@@ -31,7 +31,8 @@ def add_maps(chapter: Chapter, folder: Path, model: str | None) -> None:
     )
     if "clusters" not in terms:
         return
-    mapped, clusters = terms.dropna(subset="clusters"), load_table(folder / "clusters.tsv")
+    chapter.add_methods(methods.cluster_methods(files.settings))
+    mapped, clusters = terms.dropna(subset="clusters"), files.table("clusters")
     found, empty = (mapped[mapped["clusters"].gt(0) == some] for some in (True, False))
     n = int(mapped["n"].iloc[0])
     counts = [f"{term} ({plural(int(k), 'cluster')})" for term, k in found["clusters"].items()]
@@ -59,10 +60,10 @@ def add_maps(chapter: Chapter, folder: Path, model: str | None) -> None:
     if len(clusters):
         chapter.blocks.append(_cluster_table(clusters))
     shown = [term for term in terms.index if term in mapped.index or term == EVENT]
-    files = {term: folder / group_map_file(term, "stat-t") for term in shown}
+    paths = {term: folder / group_map_file(term, "stat-t") for term in shown}
     chapter.blocks.append(
         brain_maps(
-            {term: read_volume(file) for term, file in files.items() if file.is_file()},
+            {term: read_volume(file) for term, file in paths.items() if file.is_file()},
             "Uncorrected maps",
             f"Voxels at p < {FORMING_P}, uncorrected: for checking, not for inference. The event "
             "map is the response to any trial; if it is empty, check the onsets.",

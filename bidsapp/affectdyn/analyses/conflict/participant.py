@@ -1,13 +1,18 @@
-"""One participant's pooled files: contrasts, responses and, with a saved model, paths and GLMs."""
+"""A run's trials, a participant's contrasts and, with a saved model, their paths and GLMs."""
+
+from contextlib import suppress
 
 import pandas as pd
 
-from affectdyn.analyses.base.jobs import Cohort
+from affectdyn.analyses.base.interface import RunSteps
+from affectdyn.analyses.base.jobs import Cohort, RunJob
+from affectdyn.analyses.conflict import reading
 from affectdyn.analyses.conflict.columns import MEASURES, STATES
 from affectdyn.analyses.conflict.contrasts import participant_contrasts
 from affectdyn.analyses.conflict.options import ConflictOptions
-from affectdyn.analyses.conflict.person import Person
-from affectdyn.extraction.strategies import Strategy
+from affectdyn.analyses.conflict.person import TRIALS_FILE, Person
+from affectdyn.errors import InputError
+from affectdyn.inputs.events import read_events
 from affectdyn.outputs.models import SavedModel
 
 STATES_FILE = "desc-conflict_states.tsv"
@@ -15,7 +20,7 @@ STATES_FILE = "desc-conflict_states.tsv"
 
 def model_prefix(model: SavedModel | None) -> str:
     """Begins the ending of each file that the participant level makes with a saved model."""
-    return f"model-{model.label}_" if model else ""
+    return f"{model.name}_" if model else ""
 
 
 def measures(person: Person, options: ConflictOptions) -> dict[str, float | str]:
@@ -44,7 +49,20 @@ def write_states(
         )
 
 
-def summarise(cohort: Cohort, strategy: Strategy) -> None:
+def analyse_run(job: RunJob) -> RunSteps:
+    yield []
+    assert job.run.events is not None
+    options = job.settings.options(ConflictOptions)
+    trials, unit = reading.read_trials(read_events(job.run.events), options)
+    job.out.table(job.path(TRIALS_FILE), trials, "The run's trials.", reading.COLUMNS)
+    # This gives the record its motion. A faulty image costs the run its GLM, not its trials.
+    if not job.run.absent:
+        with suppress(InputError):
+            job.open_scan()
+    return {"trials": len(trials), "time_unit": unit}
+
+
+def summarise(cohort: Cohort) -> None:
     options = cohort.settings.options(ConflictOptions)
     person = Person.load(cohort.root, cohort.runs[cohort.subjects[0]])
     cohort.out.table(
@@ -60,10 +78,10 @@ def summarise(cohort: Cohort, strategy: Strategy) -> None:
         STATES,
     )
     if cohort.models and not person.exclusion(options.min_accuracy):
-        _apply_model(cohort, person, strategy)
+        _apply_model(cohort, person)
 
 
-def _apply_model(cohort: Cohort, person: Person, strategy: Strategy) -> None:
+def _apply_model(cohort: Cohort, person: Person) -> None:
     from affectdyn.analyses.conflict.first_level import fit_person
     from affectdyn.analyses.conflict.saved import MappedModel, model_for
 
@@ -74,6 +92,6 @@ def _apply_model(cohort: Cohort, person: Person, strategy: Strategy) -> None:
     if model.network:
         write_states(cohort, person, paths, model.network.name, prefix)
     if any(record.input == "voxels" for record in person.records):
-        effects = fit_person(cohort, person, model.trial_modulators(person, paths), strategy)
+        effects = fit_person(cohort, person, model.trial_modulators(person, paths))
         effects.write(cohort, person, prefix)
         cohort.problems += effects.faults

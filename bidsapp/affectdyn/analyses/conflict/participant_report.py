@@ -9,12 +9,11 @@ from affectdyn.analyses.conflict.first_level import Effects
 from affectdyn.analyses.conflict.options import ConflictOptions
 from affectdyn.analyses.conflict.participant import STATES_FILE, measures, model_prefix
 from affectdyn.analyses.conflict.person import Person
-from affectdyn.extraction.strategies import Strategy
 from affectdyn.inputs.text import read_json
 from affectdyn.reports.parts import Chapter, Table, number, plural
 
 
-def participant_chapter(cohort: Cohort, strategy: Strategy) -> Chapter:
+def participant_chapter(cohort: Cohort) -> Chapter:
     options = cohort.settings.options(ConflictOptions)
     person = Person.load(cohort.root, cohort.runs[cohort.subjects[0]])
     values = pd.Series(measures(person, options))
@@ -51,7 +50,7 @@ def participant_chapter(cohort: Cohort, strategy: Strategy) -> Chapter:
                     design, inflation, f"{source}, with variance inflation in brackets."
                 )
             )
-            chapter.methods += " " + methods.glm_methods(cohort.settings, strategy, model)
+            chapter.add_methods(methods.glm_methods(cohort.settings, cohort.strategy, model))
     return chapter
 
 

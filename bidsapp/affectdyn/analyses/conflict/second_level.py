@@ -2,16 +2,14 @@
 
 import logging
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from affectdyn.analyses.base.jobs import Cohort
+from affectdyn.analyses.base.findings import Findings
+from affectdyn.analyses.base.workers import Workers
 from affectdyn.analyses.conflict import clusters, design
-from affectdyn.analyses.conflict.columns import add_table
 from affectdyn.analyses.conflict.first_level import (
     Effects,
     as_image,
@@ -22,27 +20,21 @@ from affectdyn.analyses.conflict.first_level import (
 from affectdyn.analyses.conflict.person import Person
 from affectdyn.analyses.conflict.saved import MappedModel
 from affectdyn.errors import listing
-from affectdyn.extraction.strategies import Strategy
 from affectdyn.inputs.images import Grid
-from affectdyn.outputs.results import Result
-from affectdyn.progress import progress
 from affectdyn.stats.permutation import Untestable
+from affectdyn.stats.pvalues import ALPHA
 
 MAX_THREADS = 4
 """Each thread holds one run's voxel series."""
 log = logging.getLogger(__name__)
 
 
-@dataclass
 class SecondLevel:
     """`prefix` marks the files that participants wrote with this model, if it is a saved one."""
 
-    cohort: Cohort
-    model: MappedModel
-    strategy: Strategy
-    prefix: str = ""
-    notes: list[str] = field(default_factory=list)
-    faults: list[str] = field(default_factory=list)
+    def __init__(self, findings: Findings, model: MappedModel, prefix: str) -> None:
+        self.findings, self.model, self.prefix = findings, model, prefix
+        self.cohort, self.notes = findings.cohort, findings.notes
 
     def run(self, people: Sequence[Person]) -> None:
         effects = self._first_levels(people)
@@ -51,11 +43,9 @@ class SecondLevel:
             return
         terms = self._terms(effects)
         mapped = list(terms.index[terms["reason"].isna()])
-        try:
+        with self.findings.or_note("There are no group maps"):
             terms = terms.join(self._test(effects, mapped))
-        except Untestable as reason:
-            self.notes.append(f"There are no group maps: {reason}.")
-        add_table(self.cohort, "terms", terms.reset_index(names="term"))
+        self.findings.table("terms", terms.reset_index(names="term"))
 
     def _first_levels(self, people: Sequence[Person]) -> dict[str, Effects]:
         cohort = self.cohort
@@ -69,25 +59,26 @@ class SecondLevel:
 
         def fit(person: Person) -> Effects:
             modulators = self.model.trial_modulators(person, self.model.paths(person))
-            return fit_person(cohort, person, modulators, self.strategy)
+            return fit_person(cohort, person, modulators)
 
-        with ThreadPoolExecutor(min(cohort.settings.nprocs, MAX_THREADS)) as pool:
-            fitted = progress(pool.map(fit, waiting), len(waiting), "participants' GLMs")
-            for person, own in zip(waiting, fitted, strict=True):
-                own.write(cohort, person)
-                done[person.subject] = own
+        workers = Workers(min(cohort.settings.nprocs, MAX_THREADS))
+        for person, own in zip(
+            waiting, workers.map(fit, waiting, "participants' GLMs"), strict=True
+        ):
+            own.write(cohort, person)
+            done[person.subject] = own
         effects = {p.subject: one for p in people if (one := done[p.subject])}
         self.notes += [note for one in effects.values() for note in one.notes]
-        self.faults += [fault for one in effects.values() for fault in one.faults]
+        cohort.problems += [fault for one in effects.values() for fault in one.faults]
         return {subject: one for subject, one in effects.items() if one.maps}
 
     def _terms(self, effects: dict[str, Effects]) -> pd.DataFrame:
         """Each term's median inflation over runs, and the reason where it gets no map."""
         by_run = {run: terms for one in effects.values() for run, terms in one.inflation.items()}
         inflation = pd.DataFrame(by_run).T
-        add_table(self.cohort, "inflation", inflation.reset_index(names="source"))
-        add_table(
-            self.cohort, "example_design", next(iter(next(iter(effects.values())).designs.values()))
+        self.findings.table("inflation", inflation.reset_index(names="source"))
+        self.findings.table(
+            "example_design", next(iter(next(iter(effects.values())).designs.values()))
         )
         nodes, rows = self.model.modulators, {}
         for term in dict.fromkeys([*nodes, *inflation.columns]):
@@ -125,7 +116,7 @@ class SecondLevel:
         return alike, grid
 
     def _test(self, effects: dict[str, Effects], terms: list[str]) -> pd.DataFrame:
-        cohort = self.cohort
+        findings = self.findings
         effects, grid = self._comparable(effects, terms)
         mask = np.logical_and.reduce([one.mask for one in effects.values()])
         stacks = {
@@ -137,44 +128,42 @@ class SecondLevel:
         family = clusters.infer(
             stacks,
             mask,
-            cohort.units[list(effects)].to_numpy(str),
-            permutations=cohort.settings.group.permutations,
-            rng=lambda: cohort.rng("maps"),
+            findings.units_of(effects),
+            permutations=findings.permutations,
+            rng=lambda: findings.rng("maps"),
         )
 
         def add(term: str, kind: str, values: NDArray, description: str, **more: str) -> None:
             image = as_image(values, mask, grid, outside=float(kind.endswith("stat-p")))
-            cohort.out.image(cohort.folder / group_map_file(term, kind), image, description, **more)
+            findings.image(group_map_file(term, kind), image, description, **more)
 
         if event is not None:
             error = event.std(axis=0, ddof=1) / np.sqrt(len(event))
             t = event.mean(axis=0) / np.where(error > 0, error, np.inf)
             add(design.EVENT, "stat-t", t, "One-sample t of the response to any trial.")
         table, rows = family.table(grid.affine), {}
-        add_table(cohort, "clusters", table)
+        findings.table("clusters", table)
         for term, test in family.tests.items():
             p = family.p_corrected(term)
             add(term, "stat-effect", test.mean, f"Mean effect of {term}.", Units=effect_units(term))
             add(term, "stat-t", test.t, f"One-sample t of {term}, unthresholded.")
             add(term, "desc-corrected_stat-p", p, "Each cluster's p, over all voxels and maps.")
-            surviving = np.where(p <= clusters.ALPHA, test.t, 0)
+            surviving = np.where(p <= ALPHA, test.t, 0)
             add(
                 term,
                 "desc-corrected_stat-t",
                 surviving,
                 "t in the clusters with corrected p ≤ 0.05.",
             )
-            n = int((table.loc[table["term"] == term, "p_corrected"] <= clusters.ALPHA).sum())
+            n = int((table.loc[table["term"] == term, "p_corrected"] <= ALPHA).sum())
             rows[term] = {"clusters": n, "n": len(effects), "voxels": int(mask.sum())}
-            cohort.results.append(
-                Result(
-                    measure="clusters",
-                    term=term,
-                    estimate=n,
-                    statistic=np.abs(test.score).max(),
-                    p=test.p_corrected.min(),
-                    p_corrected=p.min(),
-                    n=len(effects),
-                )
+            findings.add(
+                "clusters",
+                term,
+                estimate=n,
+                statistic=np.abs(test.score).max(),
+                p=test.p_corrected.min(),
+                p_corrected=p.min(),
+                n=len(effects),
             )
         return pd.DataFrame.from_dict(rows, orient="index")

@@ -5,13 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from affectdyn.reports.parts import number, p_phrase
+from affectdyn.reports.parts import joined, number, p_phrase
 from affectdyn.stats.pvalues import ALPHA
-
-
-def joined(names: Any) -> str:
-    *others, last = names
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def model_findings(models: pd.DataFrame, summary: Mapping[str, Any]) -> list[str]:

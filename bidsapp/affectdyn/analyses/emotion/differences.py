@@ -8,27 +8,16 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from affectdyn.analyses.base.comparisons import MIN_GROUP, Design, compare, is_grouping, testable
+from affectdyn.analyses.base.comparisons import MIN_GROUP, compare, testable
+from affectdyn.analyses.base.design import Design, is_grouping
 from affectdyn.analyses.base.jobs import Cohort
+from affectdyn.outputs.results import result_table
 from affectdyn.stats.permutation import Untestable
 from affectdyn.stats.pvalues import ALPHA, holm
 
 HEADLINES = ["inertia", "resetting"]
 _CONTROLS = ["baseline_frequency", "baseline_variance"]
 _LEAST_FOR_LOGISTIC = 5
-_COLUMNS = [
-    "measure",
-    "term",
-    "test",
-    "estimate",
-    "ci_low",
-    "ci_high",
-    "statistic",
-    "p",
-    "p_corrected",
-    "n",
-    "note",
-]
 
 
 def paper_tests(measures: pd.DataFrame, design: Design) -> pd.DataFrame:
@@ -50,9 +39,9 @@ def paper_tests(measures: pd.DataFrame, design: Design) -> pd.DataFrame:
                     rows.append(row | test(measures.loc[values.index], measure, values))
                 except Untestable as reason:
                     rows.append(row | {"note": f"Not tested: {reason}."})
-    table = pd.DataFrame(rows, columns=_COLUMNS)
+    table = result_table(rows, ["test"], ["note"])
     kinds = table["measure"].str.endswith("rank")
-    return table.assign(p_corrected=table["p"].astype(float).groupby(kinds).transform(holm))
+    return table.assign(p_corrected=table["p"].groupby(kinds).transform(holm))
 
 
 def rank_test(measures: pd.DataFrame, measure: str, values: pd.Series) -> dict[str, Any]:

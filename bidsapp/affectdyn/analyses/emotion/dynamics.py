@@ -10,31 +10,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from affectdyn.analyses.emotion.columns import MATRIX, MEASURES, STATE_MEASURES
 from affectdyn.analyses.emotion.options import EmotionOptions
 from affectdyn.models import markov
-from affectdyn.outputs.batch import Batch, Columns
+from affectdyn.outputs.batch import Batch
 from affectdyn.outputs.records import Record
 
 STATES_FILE = "desc-emotion_states.tsv"
 STRATEGIES_FILE = "desc-emotion_strategies.tsv"
-MEASURES: Columns = {
-    "inertia": "Mean over states of the probability of staying for another volume.",
-    "resetting": "Share of the transitions into the baseline state that come from another state.",
-    "return_probability": "Probability that a step from another state enters the baseline state.",
-    "margin": "Mean difference between the highest score and the second highest.",
-    "baseline_frequency": "Share of volumes in the baseline state.",
-    "baseline_variance": "Variance over volumes of the baseline map's score.",
-    "volumes": "Volumes that were not censored.",
-    "transitions": "Pairs of consecutive volumes, neither censored.",
-}
-STATE_MEASURES: Columns = {
-    "state": "The state.",
-    "occupancy": "Share of volumes in the state.",
-    "dwell_time": ("TR × steps from the state ÷ exits from it. Censoring does not bias it.", "s"),
-    "mean_visit": ("Mean length of visits, including those that a gap or the run's end cut.", "s"),
-    "self_transition": "Probability of staying for another volume.",
-    "hubness": "Share of the transitions into the state that come from another.",
-}
+SENSITIVITY_FILE = "desc-emotion_sensitivity.tsv"
 
 
 def headline(counts: NDArray, baseline: int) -> dict[str, float]:
@@ -133,13 +117,9 @@ class Dynamics:
             return stem.with_name(f"{stem.name}_{ending}.tsv")
 
         matrix = markov.transition_matrix(self.counts)
-        add_matrix(
-            out,
-            named("transitions"),
-            matrix,
-            self.counts.sum(axis=1),
-            self.options.states,
-            "Maximum-likelihood transition probabilities.",
+        table = matrix_table(matrix, self.counts.sum(axis=1), self.options.states)
+        out.table(
+            named("transitions"), table, "Maximum-likelihood transition probabilities.", MATRIX
         )
         out.table(
             named("metrics"),
@@ -153,19 +133,7 @@ class Dynamics:
         )
 
 
-def add_matrix(
-    out: Batch,
-    path: Path,
-    matrix: NDArray,
-    departures: NDArray,
-    states: list[str],
-    description: str,
-) -> None:
+def matrix_table(matrix: NDArray, departures: NDArray, states: list[str]) -> pd.DataFrame:
     table = pd.DataFrame(matrix, columns=states).assign(transitions=departures)
     table.insert(0, "from_state", states)
-    columns = {
-        "from_state": "The state at one volume. A state that was never left has n/a.",
-        "transitions": "Transitions counted from the state.",
-        "*": "Probability of being in this state at the next volume.",
-    }
-    out.table(path, table, description, columns)
+    return table

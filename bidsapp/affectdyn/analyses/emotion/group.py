@@ -1,35 +1,35 @@
 """The group level of one cohort: compute its tables and results, and save its chain."""
 
-from dataclasses import dataclass, field
-
 import numpy as np
 import pandas as pd
 
-from affectdyn.analyses.base import comparisons
-from affectdyn.analyses.base.jobs import Cohort
-from affectdyn.analyses.emotion import chain, differences, hubs, nulls, reliability, validation
-from affectdyn.analyses.emotion.columns import TABLES
-from affectdyn.analyses.emotion.dynamics import STRATEGIES_FILE, Dynamics, add_matrix, headline
+from affectdyn.analyses.base.findings import Findings
+from affectdyn.analyses.emotion import differences, hubs, nulls, reliability, saved, validation
+from affectdyn.analyses.emotion.dynamics import (
+    SENSITIVITY_FILE,
+    STRATEGIES_FILE,
+    Dynamics,
+    headline,
+    matrix_table,
+)
 from affectdyn.analyses.emotion.options import EmotionOptions
-from affectdyn.analyses.emotion.participant import SENSITIVITY_FILE
 from affectdyn.errors import InputError, listing
 from affectdyn.models import markov
-from affectdyn.outputs.results import Result
-from affectdyn.stats.resampling import assign_folds, mean_estimate
+from affectdyn.outputs.models import SavedModel
+from affectdyn.stats.resampling import assign_folds
 
 MIN_UNITS = 5
 """Unrelated participants needed for held-out likelihood, the null tests and bootstraps."""
-NOTES_FILE = "notes.json"
 
 
-@dataclass
+def analyse_cohort(findings: Findings[EmotionOptions]) -> None:
+    GroupLevel(findings).run()
+
+
 class GroupLevel:
-    cohort: Cohort
-    notes: list[str] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        cohort = self.cohort
-        self.options = cohort.settings.options(EmotionOptions)
+    def __init__(self, findings: Findings[EmotionOptions]) -> None:
+        self.findings, self.options, self.notes = findings, findings.options, findings.notes
+        self.cohort = cohort = findings.cohort
         self.states = self.options.states
         self.people = [
             Dynamics.load(cohort.root, runs, self.options) for runs in cohort.runs.values()
@@ -67,45 +67,33 @@ class GroupLevel:
         self._validate(folds, tallies)
         self._test_hubs(tallies.get("phase"))
         self._reliability()
-        chain.save_chain(cohort, self.people, tallies)
+        saved.save(cohort, self.people, tallies)
         table = self.measures.assign(
             runs=[len(runs) for runs in cohort.runs.values()], mean_fd=cohort.mean_fd
         )
-        self._add("participants", table.set_axis(self.ids).reset_index(names="participant_id"))
-        cohort.out.json(cohort.folder / NOTES_FILE, {"notes": self.notes})
-
-    def _add(self, name: str, table: pd.DataFrame) -> None:
-        self.cohort.out.table(self.cohort.folder / f"{name}.tsv", table, *TABLES[name])
+        self.findings.table(
+            "participants", table.set_axis(self.ids).reset_index(names="participant_id")
+        )
 
     def _describe(self) -> None:
-        cohort, steps = self.cohort, self.counts[:, 0]
+        findings, steps = self.findings, self.counts[:, 0]
         matrix = markov.mean_matrix(markov.transition_matrix(steps))
-        add_matrix(
-            cohort.out,
-            cohort.folder / chain.MATRIX_FILE,
-            matrix,
-            steps.sum(axis=(0, 2)),
-            self.states,
-            "The mean of participants' transition matrices.",
+        findings.table(
+            "transition_matrix", matrix_table(matrix, steps.sum(axis=(0, 2)), self.states)
         )
         for measure in ("inertia", "resetting", "return_probability", "margin"):
-            cohort.results.append(
-                Result.of(measure, "mean", mean_estimate(self.measures[measure], self.units))
-            )
-        by_state = pd.concat(
-            [person.state_measures() for person in self.people],
-            keys=self.ids,
-            names=["participant_id"],
-        ).reset_index(level=0)
-        self._add("participant_states", by_state)
+            findings.mean(measure, "mean", self.measures[measure])
+        by_state = self._stacked([person.state_measures() for person in self.people])
+        findings.table("participant_states", by_state)
         for measure in ("occupancy", "dwell_time", "hubness"):
-            for state, rows in by_state.groupby("state", sort=False):
-                cohort.results.append(
-                    Result.of(measure, state, mean_estimate(rows[measure], self.units))
-                )
+            for state, rows in by_state.set_index("participant_id").groupby("state", sort=False):
+                findings.mean(measure, state, rows[measure])
+
+    def _stacked(self, tables: list[pd.DataFrame]) -> pd.DataFrame:
+        return pd.concat(tables, keys=self.ids, names=["participant_id"]).reset_index(level=0)
 
     def _validate(self, folds: np.ndarray, tallies: dict[nulls.Null, nulls.Tally]) -> None:
-        cohort, scored = self.cohort, []
+        cohort, findings, scored = self.cohort, self.findings, []
         if self.enough:
             own = validation.cross_validate(self.counts, self.units, folds, tallies)
             self.measures = self.measures.assign(
@@ -115,71 +103,50 @@ class GroupLevel:
                 transient_r=own.transient_r,
             )
             scored.append(own)
-        for model in cohort.models:
-            try:
-                saved = chain.Chain.load(model, self.options, self.people[0].repetition_time)
-            except InputError as error:
-                self.notes.append(str(error))
-                continue
-            if seen := [
-                who
-                for who, person in zip(self.ids, self.people, strict=True)
-                if saved.was_trained_on(person)
-            ]:
-                self.notes.append(
-                    f"model-{model.label} was fitted to runs of {listing(seen)}, so its scores "
-                    "here "
-                    "are not held out and it gets no p-values."
-                )
-            if saved.ratio != 1:
-                self.notes.append(
-                    f"model-{model.label} was converted from a TR of "
-                    f"{model.card.repetition_time:g} s, so its scores are approximate."
-                )
-            scored.append(
-                validation.validate_saved(
-                    saved, self.counts, self.units, tallies if self.enough and not seen else {}
-                )
-            )
+        scored += filter(None, (self._apply(model, tallies) for model in cohort.models))
         if cohort.models:
-            fits = [chain.score_models(cohort.models, person) for person in self.people]
-            self._add(
-                "model_fits",
-                pd.concat(fits, keys=self.ids, names=["participant_id"]).reset_index(level=0),
-            )
+            fits = [saved.score_models(cohort.models, person) for person in self.people]
+            findings.table("model_fits", self._stacked(fits))
         for one in scored:
-            cohort.results += one.corrected_results()
-        if scored:
-            self._add(
-                "transients",
-                pd.concat(
-                    one.transients(self.states, self.people[0].repetition_time) for one in scored
-                ),
+            findings.rows += one.corrected_results()
+            findings.table(
+                "transients", one.transients(self.states, self.people[0].repetition_time)
             )
-        gains = [
-            pd.DataFrame(
-                {
-                    "chain": one.term,
-                    "surrogate": null,
-                    "delta_log_likelihood": gain,
-                    "delta_bic": 2 * gain,
-                }
+            for null, gain in one.gains.items():
+                gains = pd.DataFrame({"delta_log_likelihood": gain, "delta_bic": 2 * gain})
+                findings.table("null_chains", gains, chain=one.term, surrogate=null)
+
+    def _apply(
+        self, model: SavedModel, tallies: dict[nulls.Null, nulls.Tally]
+    ) -> validation.Validation | None:
+        try:
+            chain = saved.Chain.load(model, self.options, self.people[0].repetition_time)
+        except InputError as error:
+            self.notes.append(str(error))
+            return None
+        people = zip(self.ids, self.people, strict=True)
+        if seen := [who for who, person in people if model.was_trained_on(person.digests)]:
+            self.notes.append(
+                f"{model.name} was fitted to runs of {listing(seen)}, so its scores here are not "
+                "held out and it gets no p-values."
             )
-            for one in scored
-            for null, gain in one.gains.items()
-        ]
-        if gains:
-            self._add("null_chains", pd.concat(gains))
+        if chain.ratio != 1:
+            self.notes.append(
+                f"{model.name} was converted from a TR of {model.card.repetition_time:g} s, so "
+                "its scores are approximate."
+            )
+        tested = tallies if self.enough and not seen else {}
+        return validation.validate_saved(chain, self.counts, self.units, tested)
 
     def _test_hubs(self, phase: nulls.Tally | None) -> None:
         if not self.enough:
             return
         if phase:
-            self.cohort.results += hubs.hubs_above_null(phase, self.states, self.units)
+            self.findings.rows += hubs.hubs_above_null(phase, self.states, self.units)
         friedman = hubs.friedman_of_hubs(
             markov.hubness(self.counts[:, 0]), self.states, self.units, MIN_UNITS
         )
-        self.cohort.results += friedman
+        self.findings.rows += friedman
         if not friedman:
             self.notes.append(
                 f"Friedman's test needs {MIN_UNITS} unrelated participants who entered every state."
@@ -188,11 +155,11 @@ class GroupLevel:
     def _reliability(self) -> None:
         cohort, halves = self.cohort, np.stack([person.halves() for person in self.people])
         bootstraps = self.options.bootstraps if self.enough else 0
-        cohort.results += reliability.reliability(
+        self.findings.rows += reliability.reliability(
             halves, self.people[0].baseline, self.units, bootstraps, cohort.rng("reliability")
         )
         if self.enough:
-            self._add(
+            self.findings.table(
                 "reliability_curve",
                 reliability.reliability_curve(halves, self.units, cohort.rng("curve")),
             )
@@ -218,20 +185,19 @@ class GroupLevel:
                 for name, table in by_strategy.items()
             }
         ).T
-        self._add("denoising", means.join(overall, on="strategy"))
-        design = comparisons.Design.of(cohort)
-        if not design.compared:
+        self.findings.table("denoising", means.join(overall, on="strategy"))
+        if not (design := self.findings.design).compared:
             return
         adjusted = differences.across_strategies(by_strategy, design, cohort)
         chosen = adjusted[adjusted["strategy"] == next(iter(by_strategy))].drop(
             columns=["strategy", "holds"]
         )
         paper = differences.paper_tests(self.measures, design)
-        cohort.results += Result.from_table(chosen) + Result.from_table(paper)
-        self._add("comparisons", chosen)
-        self._add("comparisons_as_in_paper", paper)
-        self._add("comparisons_by_denoising", adjusted)
-        self._add("compared_values", comparisons.compared_values(design))
+        self.findings.add_all(chosen)
+        self.findings.add_all(paper)
+        self.findings.table("comparisons", chosen)
+        self.findings.table("comparisons_as_in_paper", paper)
+        self.findings.table("comparisons_by_denoising", adjusted)
 
     def _by_strategy(self) -> dict[str, pd.DataFrame]:
         """Inertia and resetting under each strategy, for those whose runs all allowed it."""

@@ -1,22 +1,31 @@
 """The emotion chapter of the group report."""
 
-from pathlib import Path
-
 import pandas as pd
 
-from affectdyn.analyses.base import comparison_report
-from affectdyn.analyses.base.comparisons import FREEDMAN_LANE, comparison_methods
+from affectdyn.analyses.base.comparison_report import (
+    add_comparisons,
+    comparison_sentence,
+    whole_columns,
+)
+from affectdyn.analyses.base.folder import Folder
 from affectdyn.analyses.emotion import figures, methods
-from affectdyn.analyses.emotion.chain import MATRIX_FILE
-from affectdyn.analyses.emotion.group import NOTES_FILE
 from affectdyn.analyses.emotion.options import EmotionOptions
-from affectdyn.analyses.emotion.participant_report import denoising_sentences, denoising_tables
+from affectdyn.analyses.emotion.report_tables import (
+    denoising_sentences,
+    denoising_tables,
+    paper_table,
+    results_table,
+    strategies_table,
+)
 from affectdyn.analyses.emotion.validation import CROSS_VALIDATED
-from affectdyn.extraction.strategies import Strategy
-from affectdyn.inputs.text import read_json
-from affectdyn.outputs.tables import load_table
-from affectdyn.reports.parts import Chapter, Table, number, p_phrase, p_text, plural, with_interval
-from affectdyn.settings import Settings
+from affectdyn.reports.parts import (
+    Chapter,
+    corrected_p,
+    number,
+    p_phrase,
+    plural,
+    with_interval,
+)
 from affectdyn.stats.pvalues import ALPHA
 
 _VALIDATION = {
@@ -39,52 +48,34 @@ _ICC = {
 }
 
 
-def _results_table(
-    rows: pd.DataFrame, names: pd.Series, title: str, caption: str, *, folded: bool = False
-) -> Table:
-    shown = pd.DataFrame(
-        {"": names, "Estimate": [with_interval(row) for _, row in rows.iterrows()]}
-    )
-    if rows["p"].notna().any():
-        shown["p"] = rows["p"].map(p_text).where(rows["p"].notna(), "")
-        shown["Corrected p"] = rows["p_corrected"].map(p_text).where(rows["p"].notna(), "")
-    return Table(title, caption, shown.assign(n=rows["n"]), folded)
+def group_chapter(files: Folder[EmotionOptions]) -> Chapter:
+    return GroupChapter(files).chapter
 
 
 class GroupChapter:
-    def __init__(self, folder: Path, settings: Settings, strategy: Strategy) -> None:
-        self._folder, self._settings = folder, settings
-        self._options = settings.options(EmotionOptions)
-        self._results = load_table(folder / "results.tsv")
-        self._people = load_table(folder / "participants.tsv").set_index("participant_id")
-        self.chapter: Chapter = methods.decoding_methods(settings, strategy)
-        self.chapter.omissions += read_json(folder / NOTES_FILE)["notes"]
+    def __init__(self, files: Folder[EmotionOptions]) -> None:
+        self._files, self._options, settings = files, files.options, files.settings
+        self._people = files.table("participants").set_index("participant_id")
+        self.chapter: Chapter = methods.decoding_methods(settings, files.strategy)
         self._overview()
         if "fold" in self._people:
             folds = self._people["fold"].nunique()
-            self.chapter.methods += (
-                f" {methods.validation_methods(self._options, folds, bool(settings.group.family))}"
-            )
-            self.chapter.references.append(methods.SHROUT)
-        if (folder / "comparisons.tsv").is_file():
+            text = methods.validation_methods(self._options, folds, bool(settings.group.family))
+            self.chapter.add_methods(text, methods.SHROUT)
+        if files.has("comparisons"):
             self._comparisons()
-        for term in self._rows("held_out_log_likelihood")["term"]:
+        for term in self._files.rows("held_out_log_likelihood")["term"]:
             self._validation(term)
         self._hubs()
         self._reliability()
-        denoising = load_table(folder / "denoising.tsv")
+        denoising = self._files.table("denoising")
         self.chapter.findings += denoising_sentences(denoising)
         self.chapter.blocks += denoising_tables(denoising)
 
-    def _rows(self, measure: str) -> pd.DataFrame:
-        return self._results[self._results["measure"] == measure]
-
-    def _row(self, measure: str, term: str) -> pd.Series | None:
-        rows = self._rows(measure)
-        return next((row for _, row in rows[rows["term"] == term].iterrows()), None)
-
     def _overview(self) -> None:
-        inertia, resetting = (self._rows(measure).iloc[0] for measure in ("inertia", "resetting"))
+        inertia, resetting = (
+            self._files.rows(measure).iloc[0] for measure in ("inertia", "resetting")
+        )
         self.chapter.findings.append(
             f"In {plural(len(self._people), 'participant')}, inertia, the mean chance that a "
             "state lasts "
@@ -92,72 +83,35 @@ class GroupChapter:
             f"{self._options.baseline} that came from another state, was "
             f"{with_interval(resetting)}."
         )
-        matrix = load_table(self._folder / MATRIX_FILE)[self._options.states].to_numpy(float)
+        matrix = self._files.table("transition_matrix")[self._options.states].to_numpy(float)
         self.chapter.blocks += [
             figures.transitions_figure(
                 matrix, self._options, "The mean of participants' matrices."
             ),
-            figures.states_figure(
-                load_table(self._folder / "participant_states.tsv"), self._options
-            ),
+            figures.states_figure(self._files.table("participant_states"), self._options),
         ]
 
     def _comparisons(self) -> None:
-        chapter, table = self.chapter, load_table(self._folder / "comparisons.tsv", text=["column"])
-        chapter.omissions += comparison_report.comparison_notes(table)
-        strategies = load_table(self._folder / "comparisons_by_denoising.tsv", text=["column"])
-        others = strategies[strategies["strategy"] != strategies["strategy"].iloc[0]].dropna(
-            subset="holds"
-        )
-        tested = table.dropna(subset="p")
-        for _, row in tested[tested["term"] == tested["column"]].iterrows():
+        chapter, files = self.chapter, self._files
+        axes = {"inertia": "Inertia", "resetting": "Resetting"}
+        tested = add_comparisons(chapter, files, self._people, axes)
+        strategies = files.table("comparisons_by_denoising", "column")
+        others = strategies[strategies["strategy"] != strategies["strategy"].iloc[0]]
+        for _, row in whole_columns(tested).iterrows():
             own = others[(others["measure"] == row["measure"]) & (others["term"] == row["term"])]
-            differing = ", ".join(own.loc[~own["holds"].astype(bool), "strategy"])
-            check = (
-                f" The verdict changes under {differing} denoising."
-                if differing
-                else f" The same holds under {', '.join(own['strategy'])} denoising."
-                * bool(len(own))
-            )
-            chapter.findings.append(
-                comparison_report.comparison_sentence(row, row["measure"]) + check
-            )
-        values = load_table(self._folder / "compared_values.tsv", text=["column", "level"])
-        for column in values["column"].unique()[:12]:
-            names = {"inertia": "Inertia", "resetting": "Resetting"}
-            chapter.blocks.append(
-                comparison_report.comparison_figure(self._people, values, column, names)
-            )
+            check = _under_other_denoising(own.dropna(subset="holds"))
+            chapter.findings.append(comparison_sentence(row, row["measure"]) + check)
         if len(tested):
-            chapter.blocks += [
-                comparison_report.comparison_table(table),
-                _strategies_table(strategies),
-            ]
-            covariates = dict.fromkeys(
-                name for names in tested["adjusted_for"].dropna() for name in names.split(", ")
-            )
-            chapter.methods += (
-                f" {comparison_methods(self._settings.group, list(covariates))} As in the paper, "
-                "they "
-                "were also tested by ranks, and by logistic models that control for the "
-                "frequency of "
-                f"{self._options.baseline} and the variance of its score."
-            )
-            chapter.references.append(FREEDMAN_LANE)
-        chapter.blocks.append(
-            _paper_table(load_table(self._folder / "comparisons_as_in_paper.tsv"))
-        )
+            chapter.blocks.append(strategies_table(strategies))
+            chapter.add_methods(methods.paper_test_methods(self._options))
+        chapter.blocks.append(paper_table(files.table("comparisons_as_in_paper")))
 
     def _validation(self, term: str) -> None:
         chapter = self.chapter
         name = "The group chain" if term == CROSS_VALIDATED else f"The saved chain {term}"
-        rows = self._results[
-            self._results["measure"].isin(_VALIDATION) & (self._results["term"] == term)
-        ]
-        rows = rows.sort_values(
-            "measure", key=lambda measures: measures.map(list(_VALIDATION).index)
-        )
-        gain = self._row("delta_log_likelihood_phase", term)
+        rows = self._files.rows(*_VALIDATION)
+        rows = rows[rows["term"] == term]
+        gain = self._files.row("delta_log_likelihood_phase", term)
         if gain is not None and pd.notna(gain["p"]):
             found = gain["p_corrected"] <= ALPHA and gain["estimate"] > 0
             verdict = "better than" if found else "not clearly better than"
@@ -165,21 +119,21 @@ class GroupChapter:
                 f"{name} predicted held-out participants {verdict} chains fitted to noise with "
                 "the same "
                 f"auto- and cross-correlations: ΔL = {with_interval(gain)} per participant, "
-                f"{p_phrase(gain['p_corrected'], 'corrected p')}."
+                f"{corrected_p(gain)}."
             )
         else:
             chapter.findings.append(
                 f"{name} gave a log-likelihood of {with_interval(rows.iloc[0])} per participant."
             )
         if term != CROSS_VALIDATED:
-            chapter.methods += (
-                f" A chain saved from another run ({term}) was scored on this cohort without "
+            chapter.add_methods(
+                f"A chain saved from another run ({term}) was scored on this cohort without "
                 "refitting."
             )
         if gain is not None:
-            gains = load_table(self._folder / "null_chains.tsv")
+            gains = self._files.table("null_chains")
             chapter.blocks.append(figures.nulls_figure(gains[gains["chain"] == term], name))
-        transients = load_table(self._folder / "transients.tsv")
+        transients = self._files.table("transients")
         caption = (
             "† The paper's test. Overlap between the maps is enough to pass it, and it rejects "
             "more "
@@ -187,7 +141,7 @@ class GroupChapter:
         )
         chapter.blocks += [
             figures.transients_figure(transients[transients["chain"] == term], self._options, name),
-            _results_table(
+            results_table(
                 rows,
                 rows["measure"].map(_VALIDATION),
                 f"{name}: prediction of held-out participants",
@@ -197,7 +151,9 @@ class GroupChapter:
 
     def _hubs(self) -> None:
         chapter, baseline = self.chapter, self._options.baseline
-        if (own := self._row("hubness_above_null", baseline)) is not None and pd.notna(own["p"]):
+        if (own := self._files.row("hubness_above_null", baseline)) is not None and pd.notna(
+            own["p"]
+        ):
             verdict = (
                 "was more of a hub"
                 if own["p_corrected"] <= ALPHA
@@ -207,18 +163,18 @@ class GroupChapter:
                 f"The {baseline} state {verdict} than the scores' correlations alone would make "
                 "it: its "
                 f"lead in hubness exceeded the surrogates' by {with_interval(own)}, "
-                f"{p_phrase(own['p_corrected'], 'corrected p')}."
+                f"{corrected_p(own)}."
             )
-            rows = self._rows("hubness_above_null")
+            rows = self._files.rows("hubness_above_null")
             caption = (
                 "Each state's hubness minus the mean of the others', less the same in "
                 "shared-phase surrogates. One-sided."
             )
             chapter.blocks.append(
-                _results_table(rows, rows["term"], "Hubs beyond the geometry of the maps", caption)
+                results_table(rows, rows["term"], "Hubs beyond the geometry of the maps", caption)
             )
-        if (overall := self._row("hubness_friedman", "all")) is not None:
-            rows = self._rows("hubness_pair")
+        if (overall := self._files.row("hubness_friedman", "all")) is not None:
+            rows = self._files.rows("hubness_pair")
             title = (
                 f"The paper's test of hubness: Friedman's χ² = {number(overall['statistic'])}, "
                 f"{p_phrase(overall['p'])}"
@@ -227,11 +183,13 @@ class GroupChapter:
                 "Differences in hubness, with Tukey–Kramer tests on mean ranks. The geometry of "
                 "the maps alone can cause them."
             )
-            chapter.blocks.append(_results_table(rows, rows["term"], title, caption, folded=True))
+            chapter.blocks.append(results_table(rows, rows["term"], title, caption, folded=True))
 
     def _reliability(self) -> None:
-        rows = self._rows("icc").sort_values("term", key=lambda terms: terms.map(list(_ICC).index))
-        inertia, resetting = self._row("icc", "inertia"), self._row("icc", "resetting")
+        rows = self._files.rows("icc").sort_values(
+            "term", key=lambda terms: terms.map(list(_ICC).index)
+        )
+        inertia, resetting = self._files.row("icc", "inertia"), self._files.row("icc", "resetting")
         if inertia is not None and resetting is not None:
             self.chapter.findings.append(
                 "Differences between people repeated across halves of the data with an ICC of "
@@ -239,54 +197,18 @@ class GroupChapter:
                 "resetting."
             )
             self.chapter.blocks.append(
-                figures.reliability_figure(load_table(self._folder / "reliability_curve.tsv"))
+                figures.reliability_figure(self._files.table("reliability_curve"))
             )
         caption = (
             "ICC(2,1) between earlier and later runs, or the halves of a single run. † The paper's "
             "coefficients, which are high whenever staying is likelier than leaving."
         )
         self.chapter.blocks.append(
-            _results_table(rows, rows["term"].map(_ICC), "Reliability", caption)
+            results_table(rows, rows["term"].map(_ICC), "Reliability", caption)
         )
 
 
-def _strategies_table(strategies: pd.DataFrame) -> Table:
-    tested = strategies.dropna(subset="p").sort_values(["term", "measure"], kind="stable")
-    shown = pd.DataFrame(
-        {
-            "Measure": tested["measure"],
-            "Term": tested["term"],
-            "Strategy": tested["strategy"],
-            "Estimate": [with_interval(row) for _, row in tested.iterrows()],
-            "Corrected p": tested["p_corrected"].map(p_text),
-            "n": tested["n"],
-            "Same verdict": tested["holds"],
-        }
-    )
-    return Table(
-        "The adjusted tests under each denoising strategy",
-        "The verdict is at a corrected p of 0.05.",
-        shown,
-        folded=True,
-    )
-
-
-def _paper_table(tests: pd.DataFrame) -> Table:
-    shown = pd.DataFrame(
-        {
-            "Measure": tests["measure"].str.partition("_")[0],
-            "Column": tests["term"],
-            "Test": tests["test"],
-            "Statistic": tests["statistic"],
-            "p": tests["p"].map(p_text),
-            "Corrected p": tests["p_corrected"].map(p_text),
-            "n": tests["n"],
-            "Note": tests["note"].fillna(""),
-        }
-    )
-    caption = (
-        "These adjust for neither motion nor other covariates, so they reject more than 5% of the "
-        "time when the groups differ only in motion. The logistic models control for the baseline "
-        "state's frequency and the variance of its score."
-    )
-    return Table("The paper's own tests of the compared columns", caption, shown, folded=True)
+def _under_other_denoising(rows: pd.DataFrame) -> str:
+    if differing := ", ".join(rows.loc[~rows["holds"].astype(bool), "strategy"]):
+        return f" The verdict changes under {differing} denoising."
+    return f" The same holds under {', '.join(rows['strategy'])} denoising." if len(rows) else ""

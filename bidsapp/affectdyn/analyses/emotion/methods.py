@@ -66,3 +66,10 @@ def validation_methods(options: EmotionOptions, n_folds: int, by_family: bool) -
         f"the halves of a single run, with intervals from {options.bootstraps:,} bootstrap "
         f"samples of {unit}."
     )
+
+
+def paper_test_methods(options: EmotionOptions) -> str:
+    return (
+        "As in the paper, they were also tested by ranks, and by logistic models that control for "
+        f"the frequency of {options.baseline} and the variance of its score."
+    )

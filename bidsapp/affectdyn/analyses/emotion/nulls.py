@@ -14,6 +14,7 @@ from affectdyn.models import markov
 from affectdyn.progress import progress
 from affectdyn.stats.pvalues import resampled_p
 from affectdyn.stats.ranks import unit_ranks
+from affectdyn.stats.resampling import batch_sizes
 from affectdyn.stats.surrogates import Surrogates
 
 Null = Literal["phase", "wavelet"]
@@ -124,8 +125,8 @@ def _counts(series: NDArray, null: Null, n_surrogates: int, rng: np.random.Gener
     counts = [step_counts(markov.label_volumes(series[None]), n_states)]
     source = Surrogates(series)
     batch = max(1, _VALUES_PER_BATCH // series.size)
-    for start in range(0, n_surrogates, batch):
-        drawn = source.draw(null, min(batch, n_surrogates - start), rng)
+    for size in batch_sizes(n_surrogates, batch):
+        drawn = source.draw(null, size, rng)
         counts.append(step_counts(markov.label_volumes(drawn), n_states))
     return np.concatenate(counts)
 

@@ -5,9 +5,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from affectdyn.analyses.base.interface import RunSteps
-from affectdyn.analyses.base.jobs import RunJob
-from affectdyn.analyses.emotion.dynamics import STATES_FILE, STRATEGIES_FILE, Dynamics
+from affectdyn.analyses.base.jobs import Cohort, RunJob
+from affectdyn.analyses.emotion.columns import FIT_COLUMNS, SENSITIVITY
+from affectdyn.analyses.emotion.dynamics import (
+    SENSITIVITY_FILE,
+    STATES_FILE,
+    STRATEGIES_FILE,
+    Dynamics,
+)
 from affectdyn.analyses.emotion.options import BAND, FWHM, EmotionOptions
+from affectdyn.analyses.emotion.saved import FIT_FILE, score_models
 from affectdyn.errors import InputError, LeftOut
 from affectdyn.extraction.denoising import Denoiser
 from affectdyn.extraction.probes import VoxelSeries, standardised_scores
@@ -15,21 +22,11 @@ from affectdyn.extraction.scan import Scan
 from affectdyn.extraction.strategies import STRATEGIES, Strategy
 from affectdyn.inputs.images import read_volume
 from affectdyn.models import markov
-from affectdyn.outputs.batch import Columns
 from affectdyn.resources.resampling import resample_weights, weight_coverage
 
-SENSITIVITY_FILE = "desc-emotion_sensitivity.tsv"
-SENSITIVITY: Columns = {
-    "strategy": "The denoising strategy. The first is the one that was chosen.",
-    "agreement": "Share of volumes that it labels as the chosen strategy does.",
-    "state": "The map.",
-    "r_motion": "Correlation of the map's score with framewise displacement.",
-    "r_global_signal": "Correlation of the score with the global signal, high-passed alike.",
-}
 
-
-def decode_run(job: RunJob, chosen: Strategy) -> RunSteps:
-    scan, options = job.scan, job.settings.options(EmotionOptions)
+def analyse_run(job: RunJob) -> RunSteps:
+    scan, chosen, options = job.scan, job.strategy, job.settings.options(EmotionOptions)
     denoisers, unavailable = _denoisers(scan, chosen)
     maps = [read_volume(file) for file in options.map_files(job.settings.resources)]
     weights = [resample_weights(image, scan.grid) for image in maps]
@@ -92,6 +89,14 @@ def decode_run(job: RunJob, chosen: Strategy) -> RunSteps:
         "degrees_of_freedom": denoisers[chosen.name].degrees_of_freedom,
         "strategies_unavailable": unavailable,
     }
+
+
+def summarise(cohort: Cohort) -> None:
+    person = Dynamics.load(cohort.root, cohort.records, cohort.settings.options(EmotionOptions))
+    person.write(cohort.out, cohort.participant_path("desc-emotion"))
+    if cohort.models:
+        fits, path = score_models(cohort.models, person), cohort.participant_path(FIT_FILE)
+        cohort.out.table(path, fits, "The fit of saved chains.", FIT_COLUMNS)
 
 
 def _denoisers(scan: Scan, chosen: Strategy) -> tuple[dict[str, Denoiser], dict[str, str]]:

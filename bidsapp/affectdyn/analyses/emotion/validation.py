@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from affectdyn.analyses.emotion import nulls
-from affectdyn.analyses.emotion.chain import Chain
 from affectdyn.analyses.emotion.nulls import Null, Tally
+from affectdyn.analyses.emotion.saved import Chain
 from affectdyn.models import markov
 from affectdyn.outputs.results import Result
 from affectdyn.stats.pvalues import holm
@@ -146,9 +146,7 @@ def validate_saved(
 ) -> Validation:
     """Score a new cohort under a saved chain. Without the cohort's tallies there is no test."""
     everyone = np.zeros(len(counts), dtype=int)
-    validation = Validation(
-        f"model-{chain.model.label}", counts, units, everyone, chain.log_matrix[None]
-    )
+    validation = Validation(chain.model.name, counts, units, everyone, chain.log_matrix[None])
     for null in nulls.NULLS:
         if (surrogate := chain.null_log_matrices(null)) is None:
             continue

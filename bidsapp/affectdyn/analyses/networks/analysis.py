@@ -1,22 +1,20 @@
 """The networks analysis, as the workflows see it."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from functools import partial
 
-from affectdyn.analyses.base.checks import require_confounds
-from affectdyn.analyses.base.interface import Analysis, RunSteps
-from affectdyn.analyses.base.jobs import Cohort, RunJob, Study
+from affectdyn.analyses.base.checks import require_any, require_confounds
+from affectdyn.analyses.base.interface import Analysis
+from affectdyn.analyses.base.jobs import Study
 from affectdyn.analyses.networks import definition, saved, space
 from affectdyn.analyses.networks.decoding import IMAGE_FILE
 from affectdyn.analyses.networks.options import NetworksOptions
-from affectdyn.analyses.networks.participant import reduce_run
 from affectdyn.analyses.networks.sample import require_same_networks
-from affectdyn.errors import InputError, Problems
+from affectdyn.errors import Problems
 from affectdyn.extraction.strategies import PAPER, STRATEGIES, Strategy
 from affectdyn.inputs.runs import Run
 from affectdyn.outputs.models import SavedModel
 from affectdyn.outputs.records import Record
-from affectdyn.reports.parts import Chapter
 from affectdyn.settings import Settings
 
 
@@ -49,15 +47,13 @@ class NetworkStates(Analysis):
         with problems.gather():
             saved.require_one(models)
             kinds = [definition.Networks.of(run, settings) for run in _kinds(runs)]
+            timings = sorted({run.repetition_time for run in runs if run.repetition_time})
             for model in models:
-                _check_model(model, kinds, {run.repetition_time or 0 for run in runs} - {0})
+                require_any(timings, partial(_check_model, model, kinds[0]))
         problems.refuse_if_any()
 
-    def analyse_run(self, job: RunJob) -> RunSteps:
-        return reduce_run(job, self.strategy(job.settings))
-
     def published_group_files(self, records: Sequence[Record], settings: Settings) -> list[str]:
-        imaged = any(record.path(IMAGE_FILE).as_posix() in record.files for record in records)
+        imaged = any(record.has(IMAGE_FILE) for record in records)
         own = settings.options(NetworksOptions).gradients
         return list(space.GRADIENT_FILES) if imaged and not own else []
 
@@ -76,21 +72,6 @@ class NetworkStates(Analysis):
                     read_items(cohort, name, patterns)
         problems.refuse_if_any()
 
-    def analyse_cohort(self, cohort: Cohort) -> None:
-        from affectdyn.analyses.networks.group import GroupLevel
-
-        GroupLevel(cohort).run()
-
-    def participant_chapter(self, cohort: Cohort) -> Chapter:
-        from affectdyn.analyses.networks.participant_report import participant_chapter
-
-        return participant_chapter(cohort, self.strategy(cohort.settings))
-
-    def group_chapter(self, folder: Path, settings: Settings) -> Chapter:
-        from affectdyn.analyses.networks.group_report import GroupChapter
-
-        return GroupChapter(folder, settings, self.strategy(settings)).chapter
-
 
 def _kinds(runs: Sequence[Run]) -> list[Run]:
     """One run for voxels, and one for each atlas of parcel series."""
@@ -98,18 +79,8 @@ def _kinds(runs: Sequence[Run]) -> list[Run]:
     return list(atlases.values())
 
 
-def _check_model(model: SavedModel, kinds: list[definition.Networks], timings: set[float]) -> None:
-    """Refuse a model that suits no run. One that suits only some fails the others by name."""
-    faults = []
-    for repetition_time in sorted(timings):
-        try:
-            applied = saved.AppliedModel.load(model, repetition_time)
-            applied.require_networks(kinds[0].key, kinds[0].names)
-            return
-        except InputError as error:
-            faults.append(error)
-    if faults:
-        raise faults[0]
+def _check_model(model: SavedModel, networks: definition.Networks, repetition_time: float) -> None:
+    saved.AppliedModel.load(model, repetition_time).require_networks(networks.key, networks.names)
 
 
 ANALYSIS = NetworkStates()

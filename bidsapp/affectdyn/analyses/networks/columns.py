@@ -1,7 +1,9 @@
-"""What the group's tables hold, for their sidecars."""
+"""What each table holds, for its sidecar."""
 
 from affectdyn.analyses.base import comparisons
 from affectdyn.outputs.batch import Columns
+
+TEXT = ("network", "other_network", "questionnaire", "item", "map", "column", "run")
 
 SWITCHING = ("Changes of state per second, over steps between kept volumes.", "Hz")
 STATE_MEASURES: Columns = {
@@ -155,14 +157,6 @@ _OWN: dict[str, tuple[str, Columns]] = {
     "comparisons": (
         "Occupancy, dwell time and switching rate against the compared columns.",
         {**comparisons.COLUMNS, "p_corrected": "By Holm's method, over one model's tests."},
-    ),
-    "compared_values": (
-        "Each participant's value in each compared column.",
-        {
-            "column": "The compared column.",
-            "level": "The participant's group.",
-            "value": "The participant's value, in a column of numbers.",
-        },
     ),
 }
 TABLES = {name: (about, {**_SHARED, **own}) for name, (about, own) in _OWN.items()}

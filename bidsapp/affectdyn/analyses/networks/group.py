@@ -5,11 +5,9 @@ import logging
 import numpy as np
 import pandas as pd
 
-from affectdyn.analyses.base import comparisons
-from affectdyn.analyses.base.jobs import Cohort
+from affectdyn.analyses.base.findings import Findings
 from affectdyn.analyses.networks import saved
 from affectdyn.analyses.networks.definition import MIN_NETWORKS
-from affectdyn.analyses.networks.findings import Findings
 from affectdyn.analyses.networks.options import NetworksOptions
 from affectdyn.analyses.networks.questionnaires import Questionnaire, dwell_mancova, read_items
 from affectdyn.analyses.networks.sample import Sample
@@ -20,19 +18,23 @@ from affectdyn.errors import listing
 from affectdyn.models.hmm import Stretches
 from affectdyn.models.hmm_stability import agreement
 from affectdyn.models.hmm_variational import FitOptions, fit_restarts
-from affectdyn.outputs.results import Result
+from affectdyn.outputs.models import copy_model
 from affectdyn.stats.permutation import Untestable
 
 VOLUMES_PER_STATE_AND_NETWORK = 3
 
 
+def analyse_cohort(findings: Findings[NetworksOptions]) -> None:
+    GroupLevel(findings).run()
+
+
 class GroupLevel:
     """The first model that can be fitted leads: its files have the plain names."""
 
-    def __init__(self, cohort: Cohort) -> None:
-        self.cohort, self.options = cohort, cohort.settings.options(NetworksOptions)
-        self.sample, self.findings = Sample.load(cohort), Findings(cohort)
-        self.notes = self.findings.notes
+    def __init__(self, findings: Findings[NetworksOptions]) -> None:
+        self.findings, self.options, self.notes = findings, findings.options, findings.notes
+        self.cohort = cohort = findings.cohort
+        self.sample = Sample.load(cohort)
         self.applied = saved.model_of(cohort)
         self.networks = self.applied.networks if self.applied else self.sample.shared_networks
         image = self.sample.label_image(cohort, self.networks)
@@ -42,28 +44,25 @@ class GroupLevel:
     def run(self) -> None:
         self._note_inputs()
         solutions = [self._apply(self.applied)] if self.applied else self._fit_all()
-        design = comparisons.Design.of(self.cohort)
         questionnaires = self._questionnaires()
-        if design.compared:
-            self.findings.table("compared_values", comparisons.compared_values(design))
         for solution in solutions:
             leads = solution is solutions[0]
             self._write(solution, leads)
-            self._compare(solution, design, leads)
+            self._compare(solution, leads)
             for questionnaire in questionnaires:
-                self._relate(solution, questionnaire, design, leads)
+                self._relate(solution, questionnaire, leads)
             if not leads:
                 self._homologues(solutions[0], solution)
         details = [record.details for record in self.cohort.records]
-        self.findings.write(
-            n_states=[solution.n_states for solution in solutions],
-            repetition_time=self.cohort.repetition_time,
-            input=self.cohort.records[0].input,
-            phrase=details[0]["phrase"],
-            citations=details[0]["citations"],
-            grey_matter=float(np.mean([one["grey_matter"] for one in details])),
-            applied=self.applied.about if self.applied else None,
-        )
+        self.findings.facts |= {
+            "n_states": [solution.n_states for solution in solutions],
+            "repetition_time": self.cohort.repetition_time,
+            "input": self.cohort.records[0].input,
+            "phrase": details[0]["phrase"],
+            "citations": details[0]["citations"],
+            "grey_matter": float(np.mean([one["grey_matter"] for one in details])),
+            "applied": self.applied.about if self.applied else None,
+        }
 
     def _note_inputs(self) -> None:
         fate = (
@@ -150,9 +149,10 @@ class GroupLevel:
         ending = "" if leads else str(n_states)
         folder = cohort.folder / f"model{ending}"
         if self.applied:
-            saved.copy_saved(cohort, folder, self.applied.saved)
+            # Where a fitted one would be, since it may have come from there.
+            copy_model(cohort.out, folder, self.applied.saved)
         else:
-            saved.save(cohort, folder, solution.model, self.networks)
+            saved.save(cohort, folder.name, solution.model, self.networks)
         about = self.applied.about if self.applied else {"Model": f"bids::{folder.as_posix()}"}
         for record, decoding in zip(self.sample.records, solution.decodings, strict=True):
             timing = record.repetition_time or np.nan, record.start_time
@@ -161,8 +161,8 @@ class GroupLevel:
             self.findings.table(name, table, n_states=n_states)
         if self.space is None:
             return
-        cohort.out.image(
-            cohort.folder / f"state_maps{ending}.nii.gz",
+        self.findings.image(
+            f"state_maps{ending}.nii.gz",
             self.space.state_maps(solution.model.means),
             "One volume a state, in order, with each network at the state's mean.",
             Units="SD",
@@ -184,16 +184,13 @@ class GroupLevel:
         )
         self.findings.table("homologues", table, n_states=other.n_states)
 
-    def _compare(self, solution: Solution, design: comparisons.Design, leads: bool) -> None:
+    def _compare(self, solution: Solution, leads: bool) -> None:
         measures = solution.compared_measures()
+        table = self.findings.compare(measures, n_states=solution.n_states)
         if leads:
             for name in measures:
                 self.findings.mean(name, "mean", measures[name])
-        if design.compared:
-            table = comparisons.compare(measures, design, self.cohort)
-            self.findings.table("comparisons", table, n_states=solution.n_states)
-            if leads:
-                self.cohort.results += Result.from_table(table.dropna(subset="p"))
+            self.findings.add_all(table.dropna(subset="p"))
 
     def _questionnaires(self) -> list[Questionnaire]:
         found = []
@@ -206,12 +203,11 @@ class GroupLevel:
             found.append(questionnaire)
         return found
 
-    def _relate(
-        self, solution: Solution, items: Questionnaire, design: comparisons.Design, leads: bool
-    ) -> None:
+    def _relate(self, solution: Solution, items: Questionnaire, leads: bool) -> None:
         if items.scores is None:
             return
-        cohort, covariates = self.cohort, design.covariate_matrix()
+        cohort, design = self.cohort, self.findings.design
+        covariates = design.covariate_matrix()
         where = f"Questionnaire {items.name}, with {solution.n_states} states."
         try:
             tests, slopes = dwell_mancova(
@@ -237,7 +233,7 @@ class GroupLevel:
         for name, table in (("mancova", tests), ("mancova_slopes", slopes)):
             self.findings.table(name, table, n_states=solution.n_states, questionnaire=items.name)
         for row in tests.itertuples() if leads else ():
-            self.findings.result(
+            self.findings.add(
                 "mancova",
                 f"{items.name}[state{row.state}]",
                 estimate=row.partial_eta_squared,

@@ -1,22 +1,18 @@
 """The networks chapter of the group report."""
 
-from pathlib import Path
-
 import nibabel as nib
 import numpy as np
 import pandas as pd
 
+from affectdyn.analyses.base.folder import Folder
 from affectdyn.analyses.networks import evidence_figures, figures, methods, report_tables
-from affectdyn.analyses.networks.findings import NOTES_FILE, Folder
-from affectdyn.analyses.networks.links_report import add_comparisons, add_questionnaires
+from affectdyn.analyses.networks.links_report import add_questionnaires, add_state_comparisons
 from affectdyn.analyses.networks.options import NetworksOptions
-from affectdyn.extraction.strategies import Strategy
+from affectdyn.analyses.networks.report_tables import of_model
 from affectdyn.inputs.images import read_volume
-from affectdyn.inputs.text import read_json
 from affectdyn.reports.brain import brain_maps
 from affectdyn.reports.parts import Chapter, number, p_phrase, plural
 from affectdyn.resources import catalogue
-from affectdyn.settings import Settings
 from affectdyn.stats.pvalues import ALPHA
 
 STABLE = 0.8
@@ -28,35 +24,38 @@ _WARNINGS = {
 }
 
 
+def group_chapter(files: Folder[NetworksOptions]) -> Chapter:
+    return GroupChapter(files).chapter
+
+
 class GroupChapter:
-    def __init__(self, folder: Path, settings: Settings, strategy: Strategy) -> None:
-        self._files, self._settings = Folder(folder), settings
-        self._options = settings.options(NetworksOptions)
-        self._about = about = read_json(folder / NOTES_FILE)
-        self.chapter: Chapter = methods.series_methods(settings, strategy, about["input"], about)
-        self.chapter.omissions += about["notes"]
+    def __init__(self, files: Folder[NetworksOptions]) -> None:
+        self._files, self._settings, self._options = files, files.settings, files.options
+        self._about = about = files.facts
+        self.chapter: Chapter = methods.series_methods(
+            files.settings, files.strategy, about["input"], about
+        )
         if not about["n_states"]:
             self.chapter.findings.append("No model of network states could be fitted.")
-            add_questionnaires(self.chapter, self._files, [], settings)
+            add_questionnaires(self.chapter, files)
             return
         self._n_states = about["n_states"][0]
-        self._results = self._files.table("results")
+
         self._states = self._table("states")
         self._overview()
         self._draw_states()
         self._stability()
         self._sign_flips()
         self._nulls()
-        add_questionnaires(self.chapter, self._files, about["n_states"], settings)
-        add_comparisons(self.chapter, self._files, about["n_states"], settings)
+        add_questionnaires(self.chapter, files)
+        add_state_comparisons(self.chapter, files)
         self._other_counts()
 
     def _table(self, name: str) -> pd.DataFrame:
-        return self._files.table(name, self._n_states)
+        return of_model(self._files, name, self._n_states)
 
     def _row(self, measure: str) -> pd.Series | None:
-        rows = self._results[self._results["measure"] == measure]
-        return next((row for _, row in rows[rows["term"] == str(self._n_states)].iterrows()), None)
+        return self._files.row(measure, self._n_states)
 
     def _overview(self) -> None:
         chapter, people, applied = self.chapter, self._table("participants"), self._about["applied"]
@@ -70,14 +69,14 @@ class GroupChapter:
             f"{number(dwell['estimate'])} s."
         )
         if applied:
-            chapter.methods += f" {methods.applied_methods(applied)}"
+            chapter.add_methods(methods.applied_methods(applied))
             if applied["Approximate"]:
                 chapter.findings.append("This is approximate: the model is from another TR.")
         else:
             halves = self._row("split_half_stability") is not None
             flips = self._row("state_gain") is not None
             text = methods.fitting_methods(self._options, self._about["n_states"], halves, flips)
-            chapter.methods += f" {text}"
+            chapter.add_methods(text)
             if not self._table("restarts")["converged"].iloc[0]:
                 chapter.findings.append("The fit reached the iteration cap and did not converge.")
             parameters = self._n_states * (n_networks * (n_networks + 3) // 2 + self._n_states)
@@ -86,7 +85,7 @@ class GroupChapter:
                     f"That is only {number(volumes / parameters, 2)} volumes for each of the "
                     f"model's {parameters:,} parameters, so treat the states as exploratory."
                 )
-        chapter.methods += f" {methods.DECODING}"
+        chapter.add_methods(methods.DECODING)
         for flag, warning in _WARNINGS.items():
             if flagged := list(map(str, self._states.loc[self._states[flag], "state"])):
                 chapter.findings.append(f"{warning}: state {', '.join(flagged)}.")
@@ -180,7 +179,7 @@ class GroupChapter:
             )
             published = not self._options.gradients
             chapter.blocks.append(evidence_figures.gradient_figure(self._states, null, published))
-            chapter.methods += f" {methods.gradient_methods(self._settings, not fits.empty)}"
+            chapter.add_methods(methods.gradient_methods(self._settings, not fits.empty))
             chapter.references += [catalogue.citation("margulies2016")] * published
         flips = self._table("sign_flips")
         if figure := evidence_figures.nulls_figure(self._states, null, fits, flips):
@@ -191,8 +190,8 @@ class GroupChapter:
         if len(counts) == 1:
             return
         people = self._files.table("participants")
-        blocks.append(report_tables.counts_table(self._results, people, counts))
+        blocks.append(report_tables.counts_table(self._files.results, people, counts))
         blocks.append(report_tables.homologues_table(self._files.table("homologues"), counts[0]))
         for count in counts[1:]:
-            states = self._files.table("states", count)
+            states = of_model(self._files, "states", count)
             blocks.append(report_tables.states_table(states, folded=True))

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from affectdyn.analyses.base import comparison_report
-from affectdyn.analyses.base.comparisons import FREEDMAN_LANE, MOTION, comparison_methods
+from affectdyn.analyses.base.comparison_report import FREEDMAN_LANE, comparison_methods
+from affectdyn.analyses.base.folder import Folder
 from affectdyn.analyses.networks import evidence_figures, methods, report_tables
-from affectdyn.analyses.networks.findings import Folder
-from affectdyn.reports.parts import Chapter, number, p_phrase, plural
-from affectdyn.settings import Settings
+from affectdyn.analyses.networks.report_tables import of_model
+from affectdyn.reports.parts import Chapter, corrected_p, number, p_phrase, plural
 from affectdyn.stats.mancova import detectable_effect
 from affectdyn.stats.pvalues import ALPHA
 
@@ -19,35 +19,33 @@ _MOST_FIGURES = 6
 _MOST_SENTENCES = 3
 
 
-def add_questionnaires(
-    chapter: Chapter, files: Folder, counts: list[int], settings: Settings
-) -> None:
+def add_questionnaires(chapter: Chapter, files: Folder) -> None:
+    if not files.has("components"):
+        return
     components, loadings = files.table("components"), files.table("loadings")
-    tests, slopes = files.table("mancova"), files.table("mancova_slopes")
-    for name in components["questionnaire"].unique() if len(components) else ():
+    tests = files.optional("mancova")
+    for name in components["questionnaire"].unique():
         own = [table[table["questionnaire"] == name] for table in (loadings, components)]
         chapter.blocks.append(evidence_figures.loadings_figure(name, *own))
-        if tests.empty:
+        if tests is None:
             continue
         for count, rows in tests[tests["questionnaire"] == name].groupby("n_states", sort=False):
-            leads = count == counts[0]
+            leads = count == files.facts["n_states"][0]
             chapter.blocks.append(report_tables.mancova_table(name, rows, folded=not leads))
             if leads:
                 chapter.findings.append(_mancova_sentences(name, rows))
-                chosen = slopes[(slopes["questionnaire"] == name) & (slopes["n_states"] == count)]
+                slopes = of_model(files, "mancova_slopes", count)
+                chosen = slopes[slopes["questionnaire"] == name]
                 chapter.blocks.append(report_tables.slopes_table(name, chosen))
-    if len(tests):
-        covariates = tests["adjusted_for"].fillna("nothing").iloc[0]
-        covariates = covariates.replace(MOTION, "mean framewise displacement")
-        chapter.methods += f" {methods.mancova_methods(settings, covariates)}"
-        chapter.references.append(FREEDMAN_LANE)
+    if tests is not None:
+        chapter.add_methods(methods.mancova_methods(files.settings, tests), FREEDMAN_LANE)
 
 
 def _mancova_sentences(name: str, tests: pd.DataFrame) -> str:
     def described(row: pd.Series) -> str:
         return (
             f"state {row['state']} (partial η² = {number(row['partial_eta_squared'], 2)}, "
-            f"{p_phrase(row['p_corrected'], 'corrected p')})"
+            f"{corrected_p(row)})"
         )
 
     first, found = tests.loc[tests["f"].idxmax()], tests[tests["p_corrected"] <= ALPHA]
@@ -77,8 +75,9 @@ def _spoken(measure: str) -> str:
     return f"the {kind.replace('_', ' ')}" + f" of state {state}" * bool(state)
 
 
-def add_comparisons(chapter: Chapter, files: Folder, counts: list[int], settings: Settings) -> None:
-    table = files.table("comparisons", counts[0])
+def add_state_comparisons(chapter: Chapter, files: Folder) -> None:
+    counts = files.facts["n_states"]
+    table = of_model(files, "comparisons", counts[0])
     if table.empty:
         return
     # Everyone has a switching rate, so its notes hold for all the measures.
@@ -92,8 +91,8 @@ def add_comparisons(chapter: Chapter, files: Folder, counts: list[int], settings
     tested = table.dropna(subset="p")
     if tested.empty:
         return
-    measures, values = _measures(files, counts[0]), files.table("compared_values")
-    overall = tested[tested["term"] == tested["column"]].sort_values("p", kind="stable")
+    measures, values = _measures(files, counts[0]), files.table("compared_values", "level")
+    overall = comparison_report.whole_columns(tested).sort_values("p", kind="stable")
     for at, (column, rows) in enumerate(overall.groupby("column", sort=False)):
         chapter.findings += _comparison_sentences(column, rows, len(tested))
         if at < _MOST_FIGURES:
@@ -103,11 +102,9 @@ def add_comparisons(chapter: Chapter, files: Folder, counts: list[int], settings
             chapter.blocks.append(replace(figure, caption=caption))
     for count in counts:
         title = f"Tests of the compared columns, with {count} states"
-        own = files.table("comparisons", count)
+        own = of_model(files, "comparisons", count)
         chapter.blocks.append(comparison_report.comparison_table(own, title, folded=True))
-    covariates = (name for names in tested["adjusted_for"].dropna() for name in names.split(", "))
-    chapter.methods += f" {comparison_methods(settings.group, list(dict.fromkeys(covariates)))}"
-    chapter.references.append(FREEDMAN_LANE)
+    chapter.add_methods(comparison_methods(files.settings.group, tested), FREEDMAN_LANE)
 
 
 def _comparison_sentences(column: str, rows: pd.DataFrame, n_tests: int) -> list[str]:
@@ -135,12 +132,12 @@ def _axis_label(measure: str) -> str:
 
 
 def _measures(files: Folder, n_states: int) -> pd.DataFrame:
-    by_state = files.table("participant_states", n_states)
+    by_state = of_model(files, "participant_states", n_states)
     parts = [
         by_state.pivot(index="participant_id", columns="state", values=name).add_prefix(
             f"{name}_state"
         )
         for name in ("occupancy", "dwell_time")
     ]
-    people = files.table("participants", n_states).set_index("participant_id")
+    people = of_model(files, "participants", n_states).set_index("participant_id")
     return pd.concat([people["switching_rate"], *parts], axis=1)

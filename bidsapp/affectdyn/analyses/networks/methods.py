@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+import pandas as pd
+
+from affectdyn.analyses.base.comparison_report import adjustment, permutation_scheme
 from affectdyn.analyses.networks.options import BAND, NetworksOptions
 from affectdyn.extraction.censoring import censoring_sentence
 from affectdyn.extraction.strategies import Strategy
@@ -93,13 +96,12 @@ def gradient_methods(settings: Settings, surrogates: bool) -> str:
     )
 
 
-def mancova_methods(settings: Settings, covariates: str) -> str:
-    scheme = "sign flips of families' residuals" if settings.group.family else "permutations"
+def mancova_methods(settings: Settings, tests: pd.DataFrame) -> str:
     return (
         "Each questionnaire's items were reduced to the principal components with eigenvalues "
         "above 1, with varimax rotation (Kaiser-normalised). Their scores were regressed on "
         "all dwell times (standardised; those beyond 2.5 SD or undefined set to the mean), "
-        "adjusting for "
-        f"{covariates}. Wilks' Λ was tested by {settings.group.permutations:,} {scheme} (Freedman "
+        f"{adjustment(tests)}. Wilks' Λ was tested by {permutation_scheme(settings.group)} "
+        "(Freedman "
         "& Lane, 1983), corrected by the largest F over states."
     )

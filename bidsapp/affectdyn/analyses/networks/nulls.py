@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from affectdyn.models.hmm_nulls import Outcome
 from affectdyn.models.states_space import MapSpace, permuted_weights, weighted_distance
 from affectdyn.stats.pvalues import resampled_p
+from affectdyn.stats.resampling import batch_sizes
 
 
 def fits_table(
@@ -38,7 +39,7 @@ def permutation_test(
     means: NDArray, gradients: MapSpace, n: int, rng: np.random.Generator
 ) -> tuple[float, NDArray]:
     """The paper's test of the distance: p, and the shuffled sets as (n, states, gradients)."""
-    batches = [min(1000, n - done) for done in range(0, n, 1000)]
+    batches = batch_sizes(n, 1000)
     null = np.concatenate([gradients.coordinates(permuted_weights(means, b, rng)) for b in batches])
     observed = float(weighted_distance(gradients.coordinates(means)))
     return resampled_p(observed, weighted_distance(null)), null

@@ -26,8 +26,8 @@ GREY_MATTER = 0.5
 MAX_LACKING = 0.25
 
 
-def reduce_run(job: RunJob, strategy: Strategy) -> RunSteps:
-    scan, settings = job.scan, job.settings
+def analyse_run(job: RunJob) -> RunSteps:
+    scan, settings, strategy = job.scan, job.settings, job.strategy
     networks = Networks.of(job.run, settings)
     _denoiser(scan, strategy)  # A run with too few degrees of freedom is then not read at all.
     if networks.parcels is not None:

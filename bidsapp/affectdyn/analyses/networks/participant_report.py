@@ -10,31 +10,18 @@ from affectdyn.analyses.networks.decoding import (
     STATES_FILE,
     state_measures,
 )
+from affectdyn.analyses.networks.report_tables import DWELL_CAPTION, HEADERS
 from affectdyn.errors import listing
-from affectdyn.extraction.strategies import Strategy
-from affectdyn.inputs.names import RESAMPLING
 from affectdyn.inputs.text import read_json
 from affectdyn.models.states import Visits
 from affectdyn.outputs.records import CENSORING, Record
 from affectdyn.reports.parts import Chapter, Table, number, plural
 
-HEADERS = {
-    "state": "State",
-    "occupancy": "Occupancy",
-    "dwell_time": "Dwell time (s)",
-    "mean_visit": "Mean visit (s)",
-    "visits": "Visits",
-}
-DWELL_CAPTION = (
-    "Dwell time is estimated from observed exits, so censoring does not shorten it as it does the "
-    "mean visit, which is the paper's measure."
-)
 
-
-def participant_chapter(cohort: Cohort, strategy: Strategy) -> Chapter:
+def participant_chapter(cohort: Cohort) -> Chapter:
     root, (records,) = cohort.root, cohort.runs.values()
     chapter = methods.series_methods(
-        cohort.settings, strategy, records[0].input, records[0].details
+        cohort.settings, cohort.strategy, records[0].input, records[0].details
     )
     coverage = pd.concat(record.table(root, COVERAGE_FILE, "label") for record in records)
     coverage = coverage.groupby("label", sort=False)["coverage"].min()
@@ -45,7 +32,7 @@ def participant_chapter(cohort: Cohort, strategy: Strategy) -> Chapter:
     )
     by_model: dict[tuple[str, bool, int], list[pd.DataFrame]] = {}
     for record in records:
-        name, states = str(record.name.without("sub", *RESAMPLING)), None
+        name, states = record.label, None
         if (file := root / record.path(STATES_FILE)).is_file():
             states, about = record.table(root, STATES_FILE), read_json(file.with_suffix(".json"))
             key = about["Model"], about.get("Approximate", False), states.shape[1] - 1
@@ -92,7 +79,5 @@ def _add_states(
     table = state_measures(visits, seconds).rename(columns=HEADERS)
     chapter.blocks.append(Table("The states", DWELL_CAPTION, table))
     if not fitted:
-        chapter.methods += (
-            f" {methods.applied_methods({'Model': model, 'Approximate': approximate})}"
-        )
-    chapter.methods += f" {methods.DECODING}"
+        chapter.add_methods(methods.applied_methods({"Model": model, "Approximate": approximate}))
+    chapter.add_methods(methods.DECODING)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import stats
 
 from affectdyn.analyses.base.jobs import Cohort
 from affectdyn.errors import InputError, listing, suggestion
@@ -13,6 +12,7 @@ from affectdyn.stats.components import summary_columns, varimax_components
 from affectdyn.stats.mancova import detectable_effect, mancova, tame_outliers
 from affectdyn.stats.permutation import Untestable
 from affectdyn.stats.pvalues import ALPHA
+from affectdyn.stats.resampling import half_width
 
 MAX_ITEMS = 1000
 MIN_DWELL_SHARE = 0.5
@@ -148,7 +148,7 @@ def dwell_mancova(
             "detectable": detectable_effect(fit.df, ALPHA / dwell.shape[1]),
         }
     )
-    half = stats.t.ppf(0.975, sum(fit.df) - 1) * fit.errors.ravel()
+    half = half_width(fit.errors.ravel(), sum(fit.df) - 1)
     slopes = pd.MultiIndex.from_product(
         [dwell.columns, scores.columns], names=["state", "component"]
     ).to_frame(index=False)

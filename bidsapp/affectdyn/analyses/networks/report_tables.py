@@ -2,11 +2,31 @@
 
 import pandas as pd
 
-from affectdyn.analyses.networks.participant_report import DWELL_CAPTION, HEADERS
-from affectdyn.reports.parts import Table, number, p_text, with_interval
+from affectdyn.analyses.base.folder import Folder
+from affectdyn.reports.parts import Table, interval_column, number, p_text
+
+HEADERS = {
+    "state": "State",
+    "occupancy": "Occupancy",
+    "dwell_time": "Dwell time (s)",
+    "mean_visit": "Mean visit (s)",
+    "visits": "Visits",
+}
+DWELL_CAPTION = (
+    "Dwell time is estimated from observed exits, so censoring does not shorten it as it does the "
+    "mean visit, which is the paper's measure."
+)
 
 FLAGS = {"dead": "dead", "few_participants": "few participants", "motion": "motion"}
 _NEAREST = 3
+
+
+def of_model(files: Folder, name: str, n_states: int) -> pd.DataFrame:
+    """One model's rows of a table. It is empty where there was nothing to write."""
+    if not files.has(name):
+        return pd.DataFrame()
+    table = files.table(name)
+    return table[table["n_states"] == n_states].reset_index(drop=True)
 
 
 def states_table(states: pd.DataFrame, *, folded: bool = False) -> Table:
@@ -117,7 +137,7 @@ def slopes_table(name: str, slopes: pd.DataFrame) -> Table:
         {
             "State": slopes["state"],
             "Component": slopes["component"],
-            "Slope": [with_interval(row) for _, row in slopes.iterrows()],
+            "Slope": interval_column(slopes),
         }
     )
     caption = (

@@ -67,8 +67,8 @@ class Sample:
     def label_image(self, cohort: Cohort, networks: list[str]) -> nib.Nifti1Image | None:
         """These networks, numbered from 1 in this order. None where the atlas had no image."""
         for record, table in zip(self.records, self.tables, strict=True):
-            if (path := record.path(IMAGE_FILE)).as_posix() in record.files:
-                image = read_volume(cohort.root / path)
+            if record.has(IMAGE_FILE):
+                image = read_volume(cohort.root / record.path(IMAGE_FILE))
                 numbers = np.r_[0, pd.Index(networks).get_indexer(table.columns) + 1]
                 labels = numbers[image.get_fdata(dtype=np.float32).astype(int)]
                 return nib.Nifti1Image(labels.astype(np.uint8), image.affine)

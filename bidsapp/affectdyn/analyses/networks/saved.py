@@ -6,48 +6,36 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from pydantic import BaseModel
 
 from affectdyn.analyses.base.jobs import Cohort
+from affectdyn.analyses.base.saved import new_model, rescaled, time_ratio
 from affectdyn.analyses.networks.decoding import COVERAGE_FILE
 from affectdyn.errors import InputError, listing
-from affectdyn.models import markov
 from affectdyn.models.hmm import StateModel
-from affectdyn.outputs.batch import Batch
-from affectdyn.outputs.models import CARD, Card, SavedModel, load_model, save_model
+from affectdyn.outputs.models import SavedModel, load_model
 from affectdyn.settings import DENOISING
 
-MAX_MENDING = 0.01
 _ARRAYS = ("start.npy", "transitions.npy", "means.npy", "covariances.npy")
 
 
-def save(cohort: Cohort, folder: Path, model: StateModel, networks: Sequence[str]) -> None:
-    out, first = Batch(cohort.root), cohort.records[0]
-    for name, values in zip(_ARRAYS, astuple(model), strict=True):
-        out.array(folder / name, np.ascontiguousarray(values))
-    atlas = first.details["atlas"]
-    features = {"atlas": atlas} if atlas else {key: first.settings[key] for key in DENOISING}
-    card = Card(
-        analysis="networks",
-        task=cohort.task,
-        repetition_time=cohort.repetition_time,
-        n_participants=len(cohort.subjects),
-        settings=features | {"networks": first.settings["networks"]},
-        details={
-            "n_states": model.n_states,
-            "networks": list(networks),
-            "key": first.details["key"],
-            "phrase": first.details["phrase"],
-        },
+class Details(BaseModel):
+    n_states: int
+    networks: list[str]
+    key: str
+    phrase: str
+
+
+def save(cohort: Cohort, name: str, model: StateModel, networks: list[str]) -> None:
+    run = cohort.records[0].details
+    features = {"atlas": run["atlas"]} if run["atlas"] else cohort.recorded(*DENOISING)
+    settings = features | cohort.recorded("networks")
+    details = Details(
+        n_states=model.n_states, networks=networks, key=run["key"], phrase=run["phrase"]
     )
-    save_model(out, folder, card)
-    cohort.out.contents |= out.contents
-
-
-def copy_saved(cohort: Cohort, folder: Path, saved: SavedModel) -> None:
-    """Keep an applied model where a fitted one would be, since it may have come from there."""
-    for name in saved.card.files:
-        cohort.out.raw(folder / name, saved.file(name).read_bytes())
-    cohort.out.json(folder / CARD, saved.card.model_dump())
+    with new_model(cohort, settings, details.model_dump(), len(cohort.subjects), name) as out:
+        for file, values in zip(_ARRAYS, astuple(model), strict=True):
+            out.array(Path(file), np.ascontiguousarray(values))
 
 
 @dataclass(frozen=True)
@@ -63,20 +51,12 @@ class AppliedModel:
     def load(cls, saved: SavedModel, repetition_time: float) -> Self:
         """Raises `InputError` where no chain at that repetition time is near enough."""
         model = StateModel(*(saved.array(name) for name in _ARRAYS))
-        networks, own = saved.card.details.get("networks", []), saved.card.repetition_time
-        if not (own and round(own, 3) and _are_names(networks) and _is_sound(model, len(networks))):
+        networks = saved.details(Details).networks
+        if len(set(networks)) < len(networks) or not _is_sound(model, len(networks)):
             raise InputError(f"{saved.folder} is not a sound model of states. Save it again.")
-        ratio = round(repetition_time, 3) / own
-        if ratio != 1:
-            transitions, moved = markov.rescale_time(model.transitions, ratio)
-            if moved > MAX_MENDING:
-                raise InputError(
-                    f"The model in {saved.folder} was fitted at a TR of {own:g} s and has no valid "
-                    f"form at {repetition_time:g} s: mending it would move a probability by "
-                    f"{moved:.3f}, and the limit is {MAX_MENDING}. Fit a model at this TR."
-                )
-            model = replace(model, transitions=transitions)
-        return cls(saved, model, networks, ratio != 1)
+        if approximate := time_ratio(saved, repetition_time) != 1:
+            model = replace(model, transitions=rescaled(saved, model.transitions, repetition_time))
+        return cls(saved, model, networks, approximate)
 
     @property
     def about(self) -> dict[str, Any]:
@@ -84,20 +64,14 @@ class AppliedModel:
         return {"Model": f"networks-{self.saved.label}", "Approximate": self.approximate}
 
     def require_networks(self, key: str, names: Sequence[str]) -> None:
-        details = self.saved.card.details
+        details = self.saved.details(Details)
         unknown = [name for name in self.networks if name not in names]
-        if details.get("key") != key or unknown:
+        if details.key != key or unknown:
             raise InputError(
-                f"The model in {self.saved.folder} is of {details.get('phrase')}, and this input "
+                f"The model in {self.saved.folder} is of {details.phrase}, and this input "
                 f"gives other networks{f' (it has no {listing(unknown, 3)})' if unknown else ''}. "
                 "Give input of the kind and atlas that the model was fitted to, or fit a new one."
             )
-
-
-def _are_names(networks: object) -> bool:
-    if not isinstance(networks, list) or not all(isinstance(name, str) for name in networks):
-        return False
-    return len(set(networks)) == len(networks)
 
 
 def _is_sound(model: StateModel, n_networks: int) -> bool:

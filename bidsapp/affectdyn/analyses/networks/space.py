@@ -10,8 +10,8 @@ import nibabel as nib
 import numpy as np
 from numpy.typing import NDArray
 
+from affectdyn.analyses.base.checks import read_weights
 from affectdyn.analyses.networks.options import NetworksOptions
-from affectdyn.errors import InputError
 from affectdyn.inputs.images import Grid, read_volume
 from affectdyn.models.states_space import MapSpace
 from affectdyn.resources.resampling import resample_values
@@ -78,7 +78,6 @@ def _on_grid(image: nib.Nifti1Image, grid: Grid) -> NDArray:
 def check_maps(options: NetworksOptions) -> None:
     """Refuse a faulty map before the fitting, which may take long."""
     for file in options.gradients:
-        if not read_volume(file.verified()).get_fdata().any():
-            raise InputError(f"{file.path} is 0 everywhere. Give another gradient.")
+        read_weights(file.verified())
     for file in options.reference_maps:
         read_volume(file.verified())

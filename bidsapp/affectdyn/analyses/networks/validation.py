@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from affectdyn.analyses.networks.findings import Findings
+from affectdyn.analyses.base.findings import Findings
 from affectdyn.analyses.networks.nulls import fits_table, permutation_test, surrogate_p
 from affectdyn.analyses.networks.options import NetworksOptions
 from affectdyn.analyses.networks.solution import Solution, long_table
@@ -28,10 +28,12 @@ CAP_ADVICE = "Raise [networks] max_iterations."
 class Validation:
     """Each method adds its tables and rows to `findings`, and its columns to the solution."""
 
-    def __init__(self, solution: Solution, gradients: MapSpace | None, findings: Findings) -> None:
+    def __init__(
+        self, solution: Solution, gradients: MapSpace | None, findings: Findings[NetworksOptions]
+    ) -> None:
         self.solution, self.gradients, self.findings = solution, gradients, findings
         self.cohort, self.n_states = solution.cohort, solution.n_states
-        self.options = self.cohort.settings.options(NetworksOptions)
+        self.options = findings.options
         self.runs = solution.sample.runs(solution.networks)
 
     def restarts(self, fits: Sequence[Fit]) -> None:
@@ -59,7 +61,7 @@ class Validation:
             self.findings.notes.append("Stability over restarts needs two restarts or more.")
             return
         solution.states["stability"] = courses[1:].mean(axis=0)
-        self.findings.result("stability", self.n_states, estimate=courses[1:, alive].mean())
+        self.findings.add("stability", self.n_states, estimate=courses[1:, alive].mean())
 
     def halves(self, fitting: FitOptions) -> None:
         solution, units = self.solution, self.cohort.units
@@ -85,7 +87,7 @@ class Validation:
         self.findings.table("split_halves", table, n_states=self.n_states)
         solution.states["split_half_stability"] = found.time_course_r.mean(axis=0)
         overall = found.time_course_r[:, solution.alive].mean()
-        self.findings.result("split_half_stability", self.n_states, estimate=overall)
+        self.findings.add("split_half_stability", self.n_states, estimate=overall)
         held_out = solution.people["held_out_log_likelihood"] = solution.per_volume(found.held_out)
         self.findings.mean("held_out_log_likelihood", self.n_states, held_out)
         if found.unconverged:
@@ -110,7 +112,7 @@ class Validation:
         table = fits[["surrogate", "gain", "converged"]]
         self.findings.table("sign_flips", table, n_states=self.n_states)
         gain = fits["gain"]
-        self.findings.result("state_gain", self.n_states, estimate=gain[0], p=surrogate_p(gain))
+        self.findings.add("state_gain", self.n_states, estimate=gain[0], p=surrogate_p(gain))
 
     def surrogates(self, best: Fit, fitting: FitOptions) -> float:
         """Returns the p of the gradient distance. Dwell times are compared, and not tested."""
@@ -138,20 +140,20 @@ class Validation:
         """The dwell time, and the gradient distance with its p against the surrogates if any."""
         solution = self.solution
         dwell = solution.visits.overall_dwell * solution.repetition_time
-        self.findings.result("dwell_time", self.n_states, estimate=dwell)
+        self.findings.add("dwell_time", self.n_states, estimate=dwell)
         if not self.gradients:
             return
         coordinates = self.gradients.coordinates(solution.model.means)
         solution.states[GRADIENTS] = coordinates
         distance = float(weighted_distance(coordinates))
-        self.findings.result("gradient_distance", self.n_states, estimate=distance, p=distance_p)
+        self.findings.add("gradient_distance", self.n_states, estimate=distance, p=distance_p)
         p, null = permutation_test(
             solution.model.means,
             self.gradients,
             self.cohort.settings.group.permutations,
             self.cohort.rng("weights", str(self.n_states)),
         )
-        self.findings.result("gradient_distance_permuted", self.n_states, estimate=distance, p=p)
+        self.findings.add("gradient_distance_permuted", self.n_states, estimate=distance, p=p)
         self._null_states("permuted", null)
 
     def _null_states(self, kind: str, coordinates: NDArray) -> None:

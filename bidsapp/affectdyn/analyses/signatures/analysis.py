@@ -1,25 +1,23 @@
 """The signatures analysis, as the workflows see it."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-from affectdyn.analyses.base.checks import require_confounds
-from affectdyn.analyses.base.interface import Analysis, RunSteps
-from affectdyn.analyses.base.jobs import Cohort, RunJob, Study
+from affectdyn.analyses.base.checks import atlas_files, require_confounds
+from affectdyn.analyses.base.interface import Analysis
+from affectdyn.analyses.base.jobs import Study
 from affectdyn.analyses.signatures import continuous, trials
 from affectdyn.analyses.signatures.maps import chosen_maps
-from affectdyn.analyses.signatures.methods import PAPER_STRATEGY
 from affectdyn.analyses.signatures.options import SignatureOptions
-from affectdyn.analyses.signatures.participant import RunLevel, require_usable
+from affectdyn.analyses.signatures.participant import require_usable
 from affectdyn.analyses.signatures.saved import Applied
 from affectdyn.errors import InputError, Problems, suggestion
+from affectdyn.extraction.strategies import MOTION24, PAPER, Strategy
 from affectdyn.inputs.events import read_events
 from affectdyn.inputs.runs import Run
 from affectdyn.inputs.tables import folded
 from affectdyn.inputs.text import read_json
 from affectdyn.outputs.models import CARD, SavedModel
-from affectdyn.reports.parts import Chapter
 from affectdyn.resources import atlases
 from affectdyn.settings import Settings
 
@@ -28,9 +26,10 @@ class Signatures(Analysis):
     name = "signatures"
     title = "Signatures"
     options = SignatureOptions
-    paper_strategy = PAPER_STRATEGY
+    paper_strategy = Strategy(PAPER, (*MOTION24, "csf"), "24 motion terms and the mean CSF signal")
     uses = (*Analysis.uses, "atlas", "signature")
     group_uses_all_cores = True
+    notes_file = "summary.json"
 
     def recorded(self, settings: Settings) -> dict[str, Any]:
         """Where the default atlas is used it is named, so that a saved model keeps to it."""
@@ -55,7 +54,7 @@ class Signatures(Analysis):
         if settings.atlas or settings.options(SignatureOptions).rating:
             asked = settings.atlas or atlases.DEFAULT
             known = not isinstance(asked, str) or asked in atlases.NAMES
-            files += [f for s in spaces if known for f in atlases.published_files(asked, s)]
+            files += atlas_files(spaces, settings) if known else []
         return files if spaces else []
 
     def check(self, runs: Sequence[Run], settings: Settings, models: Sequence[SavedModel]) -> None:
@@ -75,9 +74,6 @@ class Signatures(Analysis):
                 continuous.require_column(list(runs), options.continuous)
         problems.refuse_if_any()
 
-    def analyse_run(self, job: RunJob) -> RunSteps:
-        return RunLevel(job, self.strategy(job.settings)).steps()
-
     def check_group(self, study: Study) -> None:
         from affectdyn.analyses.signatures.derivatives import load_runs
         from affectdyn.analyses.signatures.specificity import found_conditions
@@ -90,21 +86,6 @@ class Signatures(Analysis):
                         f"[signatures] conditions: no event has the condition {name!r}. "
                         f"{suggestion(name, found)}"
                     )
-
-    def analyse_group(self, study: Study) -> None:
-        from affectdyn.analyses.signatures.group import analyse
-
-        analyse(study)
-
-    def participant_chapter(self, cohort: Cohort) -> Chapter:
-        from affectdyn.analyses.signatures.participant_report import participant_chapter
-
-        return participant_chapter(cohort)
-
-    def group_chapter(self, folder: Path, settings: Settings) -> Chapter:
-        from affectdyn.analyses.signatures.group_report import GroupChapter
-
-        return GroupChapter(folder, settings).chapter
 
 
 def _has_model(settings: Settings) -> bool:

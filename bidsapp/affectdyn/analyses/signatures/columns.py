@@ -1,8 +1,9 @@
-"""What each of the group level's tables holds."""
+"""What each table holds, for its sidecar."""
 
-from affectdyn.analyses.base import comparisons
 from affectdyn.analyses.signatures.derivatives import PARCEL_COLUMNS
 from affectdyn.outputs.batch import Columns
+
+TEXT = ("signature", "condition", "first", "second", "label", "network")
 
 _ACCURACY = {
     "r": "Correlation between predicted and observed rating, over all samples.",
@@ -184,9 +185,4 @@ TABLES: dict[str, tuple[str, Columns]] = {
             "value": "The participant's value.",
         },
     ),
-    "comparisons": (
-        "Tests of participants' measures against the compared columns.",
-        comparisons.COLUMNS,
-    ),
-    "compared_values": ("The compared columns.", comparisons.VALUE_COLUMNS),
 }

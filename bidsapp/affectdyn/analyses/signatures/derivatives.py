@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import nibabel as nib
 import numpy as np
@@ -68,8 +69,8 @@ class RunData:
 
     def table(self, ending: str, *text: str) -> pd.DataFrame | None:
         """One of the run's tables, if it has that one."""
-        written = self.record.path(ending).as_posix() in self.record.files
-        return self.record.table(self.root, ending, *text) if written else None
+
+        return self.record.table(self.root, ending, *text) if self.record.has(ending) else None
 
     @cached_property
     def censoring(self) -> pd.DataFrame:
@@ -127,3 +128,13 @@ def load_runs(cohort: Cohort) -> dict[str, list[RunData]]:
     for run in runs:
         run.trials["condition"] = run.trials["condition"].map(usual)
     return people
+
+
+def scoring_facts(record: Record) -> dict[str, Any]:
+    """What the methods text says of the runs that are like this one."""
+    return {
+        "input": record.input,
+        "maps": record.details["maps"],
+        "atlas": record.details.get("atlas"),
+        "citations": record.details.get("citations", []),
+    }

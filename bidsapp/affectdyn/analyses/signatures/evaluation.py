@@ -1,25 +1,22 @@
 """How well signatures predict ratings: in folds, in held-out people, and against each other."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from affectdyn.analyses.base.workers import Workers
 from affectdyn.models import svr_validation as validation
 from affectdyn.models.svr import MIXES, Fit, Plain, Recipe, Tuned
 from affectdyn.models.svr_validation import Accuracy, Outcomes
-from affectdyn.progress import progress
+from affectdyn.outputs.results import result_table
 from affectdyn.stats.prediction import corrected_resampled_t, resampled_scores, within_r
 from affectdyn.stats.pvalues import holm, resampled_p
 from affectdyn.stats.resampling import mean_estimate, percentile_interval, unit_codes
 
-T = TypeVar("T")
-U = TypeVar("U")
 MIN_UNITS = 6
 MIN_APPLIED_UNITS = 3
 # Nadeau and Bengio's term for a held-out third is 1/2, which allows for chance in who is tested.
@@ -32,20 +29,6 @@ _PERMUTATIONS_AT_ONCE = 50
 class Learner(NamedTuple):
     recipe: Recipe
     kernels: NDArray
-
-
-@dataclass(frozen=True)
-class Workers:
-    """Spreads independent fits over threads. The solver and BLAS release the interpreter."""
-
-    threads: int = 1
-
-    def map(self, work: Callable[[T], U], items: Sequence[T], what: str) -> Iterator[U]:
-        pool = ThreadPoolExecutor(self.threads)
-        try:
-            yield from progress(pool.map(work, items), len(items), f"signatures, {what}")
-        finally:
-            pool.shutdown(cancel_futures=True)
 
 
 def learners(
@@ -63,18 +46,7 @@ def learners(
 
 def corrected(rows: list[dict[str, Any]]) -> pd.DataFrame:
     """The rows as a table, with Holm's correction within each measure."""
-    names = [
-        "measure",
-        "term",
-        "estimate",
-        "ci_low",
-        "ci_high",
-        "statistic",
-        "p",
-        "p_corrected",
-        "n",
-    ]
-    table = pd.DataFrame(rows, columns=names).astype({"p": float})
+    table = result_table(rows)
     return table.assign(p_corrected=table.groupby("measure")["p"].transform(holm))
 
 
@@ -150,13 +122,13 @@ class Validated:
         self._folds, self._thirds = folds[0], thirds
         recipe, kernels = learner
         fit_folds = partial(validation.fit_folds, recipe, kernels, outcomes.values)
-        fits = list(workers.map(fit_folds, list(folds), "cross-validation"))
+        fits = list(workers.map(fit_folds, list(folds), "signatures, cross-validation"))
         self.fold_fits: list[Fit] = fits[0]
         self.predicted = np.array(
             [validation.predict_folds(f, kernels, own) for f, own in zip(fits, folds, strict=True)]
         )
         fit = partial(recipe.fit, kernels, outcomes.values)
-        self.split_fits = list(workers.map(fit, list(~thirds), "repeated splits"))
+        self.split_fits = list(workers.map(fit, list(~thirds), "signatures, repeated splits"))
         self.split_predicted = np.array([one.predict(kernels) for one in self.split_fits])
         self.split_scores = split_scores(self.split_predicted, outcomes, thirds)
 
@@ -166,7 +138,9 @@ class Validated:
         observed = float(outcomes.statistic(self.predicted[0], outcomes.values))
         work = partial(validation.cross_validated_statistic, *self.learner, outcomes, self._folds)
         batches = np.array_split(shuffled, -(-len(shuffled) // _PERMUTATIONS_AT_ONCE))
-        null = np.concatenate(list(self._workers.map(work, batches, "batches of permutations")))
+        null = np.concatenate(
+            list(self._workers.map(work, batches, "signatures, batches of permutations"))
+        )
         return {"statistic": observed, "p": resampled_p(observed, null)}
 
     def rows(self, name: str, shuffled: NDArray, rng: np.random.Generator) -> list[dict[str, Any]]:

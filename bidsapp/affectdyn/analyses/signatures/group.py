@@ -6,31 +6,32 @@ from dataclasses import replace
 
 import pandas as pd
 
-from affectdyn.analyses.base import comparisons
-from affectdyn.analyses.base.jobs import Cohort, Study
+from affectdyn.analyses.base.findings import Findings
+from affectdyn.analyses.base.jobs import Cohort
 from affectdyn.analyses.signatures import specificity
-from affectdyn.analyses.signatures.derivatives import load_runs
+from affectdyn.analyses.signatures.derivatives import load_runs, scoring_facts
 from affectdyn.analyses.signatures.interpretation import interpret
 from affectdyn.analyses.signatures.maps import FEATURE_SETS
-from affectdyn.analyses.signatures.output import Output
+from affectdyn.analyses.signatures.options import SignatureOptions
+from affectdyn.analyses.signatures.rated import Rated
 from affectdyn.analyses.signatures.redundancy import Redundancy
 from affectdyn.analyses.signatures.samples import rated_runs
 from affectdyn.analyses.signatures.saved import Applied
-from affectdyn.analyses.signatures.scoring import Panel, Source
+from affectdyn.analyses.signatures.scoring import Measures, Panel, Source
 from affectdyn.analyses.signatures.tracking import track_cohort
-from affectdyn.analyses.signatures.training import Rated, Training
+from affectdyn.analyses.signatures.training import Training
 from affectdyn.errors import InputError, listing
 from affectdyn.settings import DENOISING, by_content
 
 
-def analyse(study: Study) -> None:
+def analyse_study(every: Sequence[Findings[SignatureOptions]]) -> None:
     digests: dict[str, list[str]] = defaultdict(list)
-    for record in (record for cohort in study.cohorts for record in cohort.records):
+    for record in (record for findings in every for record in findings.cohort.records):
         digests[record.subject] += filter(None, [record.details.get("digest")])
     levels = []
-    for cohort in study.cohorts:
-        with cohort.guarded():
-            level = GroupLevel(cohort, digests)
+    for findings in every:
+        with findings.cohort.guarded():
+            level = GroupLevel(findings, digests)
             level.train()
             levels.append(level)
     trainings = [level.training for level in levels if level.training]
@@ -42,8 +43,12 @@ def analyse(study: Study) -> None:
 class GroupLevel:
     """One cohort. `digests` identify each participant's runs, in all tasks."""
 
-    def __init__(self, cohort: Cohort, digests: Mapping[str, Sequence[str]]) -> None:
-        self.cohort, self.digests, self.output = cohort, digests, Output(cohort)
+    def __init__(
+        self, findings: Findings[SignatureOptions], digests: Mapping[str, Sequence[str]]
+    ) -> None:
+        self.findings, self.digests = findings, digests
+        self.cohort = cohort = findings.cohort
+        self.measures: Measures = {}
         self.people = load_runs(cohort)
         self.training: Training | None = None
         self.runs = [run for runs in self.people.values() for run in runs]
@@ -54,36 +59,30 @@ class GroupLevel:
             cohort.records[0].details["maps"],
             {name: source for name, source in models.items() if source},
             cohort.settings.min_coverage,
-            self.output.options.min_volumes,
+            self.findings.options.min_volumes,
         )
 
     def _describe(self) -> None:
-        records, output = self.cohort.records, self.output
-        details = records[0].details
-        output.facts |= {
-            "input": records[0].input,
+        records, findings = self.cohort.records, self.findings
+        findings.facts |= scoring_facts(records[0]) | {
             "participants": len(self.people),
-            "maps": details["maps"],
-            "atlas": details.get("atlas"),
-            "citations": details.get("citations", []),
             "models": {},
         }
         sources: dict[str, list[str]] = defaultdict(list)
         for record in records:
             for note in record.details["notes"]:
                 sources[note].append(record.source)
-        output.notes += [
+        findings.notes += [
             f"{listing(who, most=2)}: {note}" for note, who in list(sources.items())[:8]
         ]
         if len(sources) > 8:
-            output.notes.append(f"Participants' reports have {len(sources) - 8} more such notes.")
+            findings.notes.append(f"Participants' reports have {len(sources) - 8} more such notes.")
         rows = [
             {"source": record.source, "signature": name, "coverage": share}
             for record in records
             for name, share in record.details["coverage"].items()
         ]
-        if rows:
-            output.table("coverage", pd.DataFrame(rows))
+        findings.table("coverage", pd.DataFrame(rows))
 
     def _source(self, model: Applied) -> Source | None:
         """A saved model, withheld from the participants whom it was trained on."""
@@ -93,19 +92,19 @@ class GroupLevel:
                 f"{model.model.folder}. Run the participant level with --model first."
             )
         model.require_input(self.cohort.records[0].input)
-        model.require_parcels(self.output.facts["atlas"], list(self.runs[0].parcels["label"]))
-        trained_on = set(model.details.training_runs)
-        seen = {subject for subject, own in self.digests.items() if trained_on.intersection(own)}
+        model.require_parcels(self.findings.facts["atlas"], list(self.runs[0].parcels["label"]))
+
+        seen = {subject for subject, own in self.digests.items() if model.model.was_trained_on(own)}
         families = set(self.cohort.units[self.cohort.units.index.isin(seen)])
         seen = {subject for subject, unit in self.cohort.units.items() if unit in families}
-        self.output.facts["models"][model.name] = {
+        self.findings.facts["models"][model.name] = {
             "rating": model.details.rating,
             "features": model.details.features,
             "task": model.model.card.task,
             "participants": model.model.card.n_participants,
         }
         if seen:
-            self.output.notes.append(
+            self.findings.notes.append(
                 f"{model.name} is not tested in {len(seen)} participant(s), as it was trained on "
                 f"them or their relatives: {listing(f'sub-{s}' for s in sorted(seen))}."
             )
@@ -114,23 +113,23 @@ class GroupLevel:
         return lambda subject: None if subject in seen else model.signature
 
     def train(self) -> None:
-        output = self.output
+        findings = self.findings
         if not (people := rated_runs(self.people)):
             return
         if unrated := [r.record.source for r in self.runs if not r.trials["selected"].any()]:
-            output.notes.append(
+            findings.notes.append(
                 f"{len(unrated)} run(s) have no selected trial with a column "
-                f"{output.options.rating!r}: {listing(unrated, most=4)}."
+                f"{findings.options.rating!r}: {listing(unrated, most=4)}."
             )
-        with output.or_note("No signature was trained"):
-            rated = Rated.of(people, self.panel, output)
-            with output.or_note("No signature was trained"):
-                self.training = Training(rated, output)
+        with findings.or_note("No signature was trained"):
+            rated = Rated.of(people, self.panel, findings)
+            with findings.or_note("No signature was trained"):
+                self.training = Training(rated, findings)
                 self.training.report()
-            rated.evaluate_applied(self.panel.maps, output)
+            rated.evaluate_applied(self.panel.maps, findings)
             validated = self.training.validated if self.training else {}
-            rated.write(
-                {name: one.predicted.mean(axis=0) for name, one in validated.items()}, output
+            self.measures |= rated.write(
+                {name: one.predicted.mean(axis=0) for name, one in validated.items()}, findings
             )
         if self.training:
             self.training.save(self.digests)
@@ -138,12 +137,12 @@ class GroupLevel:
             Redundancy(self.training).run()
 
     def apply(self, trainings: Sequence[Training]) -> None:
-        output, sources = self.output, dict(self.panel.sources)
+        findings, sources = self.findings, dict(self.panel.sources)
         own: set[str] = set()
         for training in trainings:
-            origin = training.output.cohort
+            origin = training.findings.cohort
             if _treatment(origin) != _treatment(self.cohort) or not self.has_parcels:
-                output.notes.append(
+                findings.notes.append(
                     f"The signatures of {origin.label} are not applied here, as these runs were "
                     "analysed with another atlas or denoising."
                 )
@@ -154,24 +153,25 @@ class GroupLevel:
             }
             if training is self.training:
                 own = {name + suffix for name in training.final}
-            output.facts.setdefault("trained_in", []).append(origin.label)
+            findings.facts.setdefault("trained_in", []).append(origin.label)
         panel = replace(self.panel, sources=sources, cross_validated=frozenset(own))
-        output.facts["signatures"] = panel.names
+        findings.facts["signatures"] = panel.names
 
         if any(run.rating is not None for run in self.runs):
-            with output.or_note("The continuous rating was not tracked"):
-                track_cohort(self.people, panel, output)
-        conditions = specificity.chosen_conditions(self.people, output.options.conditions)
+            with findings.or_note("The continuous rating was not tracked"):
+                self.measures |= track_cohort(self.people, panel, findings)
+        conditions = specificity.chosen_conditions(self.people, findings.options.conditions)
         if conditions and panel.names:
-            with output.or_note("Conditions were not compared"):
-                specificity.Specificity(self.people, panel, conditions, output).run()
+            with findings.or_note("Conditions were not compared"):
+                scored = specificity.Specificity(self.people, panel, conditions, findings)
+                self.measures |= scored.measures()
+                scored.run()
         self._compare()
-        output.finish()
 
     def _compare(self) -> None:
         """Test the leading signatures' measures against the compared columns."""
-        output, cohort = self.output, self.cohort
-        measures = {key: values for key, values in output.measures.items() if values.notna().any()}
+        findings, cohort = self.findings, self.cohort
+        measures = {key: values for key, values in self.measures.items() if values.notna().any()}
         if not measures:
             return
         long = (
@@ -180,26 +180,21 @@ class GroupLevel:
             .reset_index(name="value")
         )
         long["participant_id"] = "sub-" + long["participant_id"]
-        output.table("participants", long[["participant_id", "measure", "term", "value"]])
+        findings.table("participants", long[["participant_id", "measure", "term", "value"]])
         if not cohort.settings.group.compare:
             return
-        others = set(FEATURE_SETS) - {output.options.features}
+        others = set(FEATURE_SETS) - {findings.options.features}
         leading = {
             f"{measure} {term}": values
             for (measure, term), values in measures.items()
             if term.partition(":")[0].partition("@")[0] not in others
         }
-        design = comparisons.Design.of(cohort)
-        table = comparisons.compare(pd.DataFrame(leading).reindex(cohort.subjects), design, cohort)
-        output.table("comparisons", table)
-        output.table("compared_values", comparisons.compared_values(design))
-        tested = table.dropna(subset="p")
+        tested = findings.compare(pd.DataFrame(leading).reindex(cohort.subjects)).dropna(subset="p")
         if len(tested):
             parts = tested["measure"].str.partition(" ")
-            output.results(
+            findings.add_all(
                 tested.assign(measure="compared_" + parts[0], term=parts[2] + ": " + tested["term"])
             )
-        output.facts["adjusted_for"] = list(design.covariates)
 
 
 def _treatment(cohort: Cohort) -> tuple:

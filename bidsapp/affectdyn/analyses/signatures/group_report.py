@@ -1,91 +1,58 @@
 """The group's chapter, from the files in a cohort's folder."""
 
-from pathlib import Path
-
 import pandas as pd
 
-from affectdyn.analyses.base import comparison_report, comparisons
+from affectdyn.analyses.base.comparison_report import add_comparisons, comparison_sentence
+from affectdyn.analyses.base.folder import Folder
 from affectdyn.analyses.signatures import anatomy_figures, figures, methods, report_tables
 from affectdyn.analyses.signatures.options import FDR, SignatureOptions
-from affectdyn.analyses.signatures.output import SUMMARY
-from affectdyn.analyses.signatures.participant_report import map_citations
 from affectdyn.analyses.signatures.specificity import MATCHED_COLUMN, accuracy_matrices
 from affectdyn.errors import listing
 from affectdyn.inputs.images import read_volume
-from affectdyn.inputs.text import read_json
-from affectdyn.outputs.tables import load_table
 from affectdyn.reports.brain import brain_maps
-from affectdyn.reports.parts import Chapter, number, p_phrase, plural, with_interval
-from affectdyn.settings import Settings
+from affectdyn.reports.parts import Chapter, corrected_p, number, p_phrase, plural, with_interval
 from affectdyn.stats.pvalues import ALPHA
 
-_TEXT = ("signature", "condition", "first", "second", "label", "network", "level", "column")
+
+def group_chapter(files: Folder[SignatureOptions]) -> Chapter:
+    return GroupChapter(files).chapter
 
 
 class GroupChapter:
-    def __init__(self, folder: Path, settings: Settings) -> None:
-        self.folder, self.settings = folder, settings
-        self.options = settings.options(SignatureOptions)
-        self.facts = facts = read_json(folder / SUMMARY)
-        self.results = load_table(folder / "results.tsv")
-        self.chapter = Chapter(
-            omissions=list(facts["notes"]),
-            references=[
-                methods.PAPER,
-                *map_citations(settings, facts["maps"]),
-                *facts["citations"],
-            ],
-        )
-        self.methods = [methods.scoring_methods(settings, facts)]
-        for name, model in facts["models"].items():
-            self.methods.append(
+    def __init__(self, files: Folder[SignatureOptions]) -> None:
+        self.files, self.settings, self.options = files, files.settings, files.options
+        self.facts, self.results = files.facts, files.results
+        self.chapter: Chapter = methods.scoring_chapter(files.settings, files.strategy, files.facts)
+        for name, model in self.facts["models"].items():
+            self.chapter.add_methods(
                 f"{name} is a {model['features']} signature of {model['rating']}, trained on "
                 f"task-{model['task']} in {model['participants']} participants."
             )
-        for section in (
-            self._prediction,
-            self._tracking,
-            self._specificity,
-            self._anatomy,
-            self._comparisons,
-            self._coverage,
-        ):
-            section()
-        self.chapter.methods = " ".join(self.methods)
-
-    def _table(self, name: str) -> pd.DataFrame | None:
-        path = self.folder / f"{name}.tsv"
-        return load_table(path, text=_TEXT) if path.is_file() else None
-
-    def _rows(self, *measures: str) -> pd.DataFrame:
-        return self.results[self.results["measure"].isin(measures)]
+        self._prediction()
+        self._tracking()
+        self._specificity()
+        self._anatomy()
+        self._comparisons()
+        self._coverage()
 
     def _ranked(self, names: pd.Series) -> list[str]:
         """Saved models, the leading feature set, maps, then the rest: never by their results."""
 
-        def rank(name: str) -> int:
+        def rank(name: str) -> tuple[bool, ...]:
             leads = name.partition("@")[0] == self.options.features
-            return (
-                0
-                if name in self.facts["models"]
-                else 1
-                if leads
-                else 2
-                if name in self.facts["maps"]
-                else 3
-            )
+            return name not in self.facts["models"], not leads, name not in self.facts["maps"]
 
         return sorted((name for name in names.unique() if name != MATCHED_COLUMN), key=rank)
 
     def _prediction(self) -> None:
-        samples, rows = self._table("samples"), self._rows("cv_r", "applied_r")
+        samples, rows = self.files.optional("samples"), self.files.rows("cv_r", "applied_r")
         if samples is None or rows.empty:
             return
         chapter, rating, about = self.chapter, str(self.options.rating), self.facts["samples"]
         trained = "training" in self.facts
-        self.methods.append(methods.sample_methods(self.options, self.facts))
+        self.chapter.add_methods(methods.sample_methods(self.options, self.facts))
         if trained:
-            self.methods.append(methods.training_methods(self.settings, self.facts))
+            self.chapter.add_methods(methods.training_methods(self.settings, self.facts))
         names = self._ranked(rows["term"])
         for name in [
             n for n in names if n in self.facts["models"] or n == self.options.features
@@ -102,7 +69,7 @@ class GroupChapter:
                 "equal_sets is off. Connectivity can then predict ratings that are unrelated to "
                 "the brain, so its accuracy and p are not to be trusted."
             )
-        lead, people = names[0], self._table("participants")
+        lead, people = names[0], self.files.optional("participants")
         each = (
             pd.Series(dtype=float)
             if people is None
@@ -143,11 +110,13 @@ class GroupChapter:
         return f"{verdict} {rating}{unseen}: {scores}, n = {overall['n']}."
 
     def _tracking(self) -> None:
-        table, mean = self._table("tracking"), self._table("tracking_mean")
+        table, mean = self.files.optional("tracking"), self.files.optional("tracking_mean")
         if table is None or mean is None:
             return
-        self.methods.append(methods.tracking_methods(self.options))
-        rows, group = (self._rows(m).set_index("term") for m in ("tracking_r", "tracking_group_r"))
+        self.chapter.add_methods(methods.tracking_methods(self.options))
+        rows, group = (
+            self.files.rows(m).set_index("term") for m in ("tracking_r", "tracking_group_r")
+        )
         if names := self._ranked(rows.index.to_series()):
             lead = rows.loc[names[0]]
             subject = (
@@ -159,7 +128,7 @@ class GroupChapter:
             self.chapter.findings.append(
                 f"The continuous rating {self.options.continuous} {verdict} by {subject}: r = "
                 f"{with_interval(lead)} within participants "
-                f"({p_phrase(lead['p_corrected'], 'corrected p')}, "
+                f"({corrected_p(lead)}, "
                 f"n = {lead['n']}), and {number(group.at[names[0], 'estimate'])} for the group "
                 "mean."
             )
@@ -172,7 +141,7 @@ class GroupChapter:
         self.chapter.blocks.append(figures.window_lengths(table, self._ranked(table["signature"])))
 
     def _specificity(self) -> None:
-        scores, table = self._table("condition_scores"), self._table("specificity")
+        scores, table = self.files.optional("condition_scores"), self.files.optional("specificity")
         if scores is None or not (names := self._ranked(scores["signature"])):
             return
         chapter = self.chapter
@@ -180,7 +149,7 @@ class GroupChapter:
             chapter.blocks.append(figures.condition_scores(scores, names))
         if table is None:
             return
-        self.methods.append(methods.specificity_methods(self.options, self.facts))
+        self.chapter.add_methods(methods.specificity_methods(self.options, self.facts))
         conditions, plain = self.facts["specificity"]["conditions"], table[table["matched"] == 0]
         names = self._ranked(table["signature"])
         tested = plain[plain["signature"] != MATCHED_COLUMN]
@@ -202,18 +171,18 @@ class GroupChapter:
             shown[str(self.options.match)] = matrices[MATCHED_COLUMN]
         if shown and len(conditions) > 2:
             chapter.blocks.append(figures.accuracy_matrices(shown, conditions))
-        if len(mantel := self._rows("mantel_r")):
-            self.methods.append(
+        if len(mantel := self.files.rows("mantel_r")):
+            self.chapter.add_methods(
                 f"Accuracy matrices were compared with that of {self.options.match} by Mantel "
                 "tests."
             )
             chapter.blocks.append(report_tables.mantel(mantel, str(self.options.match)))
 
     def _anatomy(self) -> None:
-        if (parcels := self._table("parcels")) is None:
+        if (parcels := self.files.optional("parcels")) is None:
             return
-        chapter, core = self.chapter, self._table("core_edges")
-        self.methods.append(methods.interpretation_methods(self.options))
+        chapter, core = self.chapter, self.files.optional("core_edges")
+        self.chapter.add_methods(methods.interpretation_methods(self.options))
         chapter.references += [methods.HAUFE] * bool(self.options.bootstraps)
         alone = f"{plural(int((parcels['q'] < FDR).sum()), 'parcel')} predicted the rating alone."
         if core is not None:
@@ -255,19 +224,19 @@ class GroupChapter:
                 "Weight",
             )
         chapter.blocks += report_tables.features(parcels, core)
-        lesions, variance = self._table("lesions"), self._table("variance")
+        lesions, variance = self.files.optional("lesions"), self.files.optional("variance")
         if lesions is not None and variance is not None:
             chapter.blocks.append(anatomy_figures.lesions(lesions, variance))
-        if (subsets := self._table("subsets")) is not None:
+        if (subsets := self.files.optional("subsets")) is not None:
             chapter.blocks.append(anatomy_figures.subsets(subsets))
-        where = self.folder.relative_to(self.folder.parents[2]) / "model"
+        where = self.files.path.relative_to(self.files.path.parents[2]) / "model"
         chapter.findings.append(
             f"The {self.options.features} signature is saved in {where.as_posix()}, for --model."
         )
 
     def _maps(self, names: dict[str, str], title: str, caption: str, units: str) -> None:
         """Draw those of the maps that exist and are not empty."""
-        paths = {label: self.folder / f"parcels_{name}.nii.gz" for label, name in names.items()}
+        paths = {label: self.files.path / f"parcels_{name}.nii.gz" for label, name in names.items()}
         images = {label: read_volume(path) for label, path in paths.items() if path.is_file()}
         if shown := {label: one for label, one in images.items() if one.get_fdata().any()}:
             self.chapter.blocks.append(
@@ -275,29 +244,21 @@ class GroupChapter:
             )
 
     def _comparisons(self) -> None:
-        if (table := self._table("comparisons")) is None:
+        if not self.files.has("comparisons"):
             return
-        self.chapter.omissions += comparison_report.comparison_notes(table)
-        if (tested := table.dropna(subset="p")).empty:
+        if (tested := add_comparisons(self.chapter, self.files)).empty:
             return
         found = tested[tested["p_corrected"] <= ALPHA]
         self.chapter.findings += [
-            comparison_report.comparison_sentence(row, f"the measure {row['measure']}")
+            comparison_sentence(row, f"the measure {row['measure']}")
             for _, row in found.head(5).iterrows()
         ] or [
             f"None of {plural(len(tested), 'test')} of participants' scores against "
             f"{listing(tested['column'])} passed correction."
         ]
-        self.chapter.blocks.append(
-            comparison_report.comparison_table(table, folded=len(tested) > 8)
-        )
-        self.methods.append(
-            comparisons.comparison_methods(self.settings.group, self.facts["adjusted_for"])
-        )
-        self.chapter.references.append(comparisons.FREEDMAN_LANE)
 
     def _coverage(self) -> None:
-        if (table := self._table("coverage")) is None:
+        if (table := self.files.optional("coverage")) is None:
             return
         self.chapter.blocks.append(report_tables.coverage(table, self.settings.min_coverage))
         if not self.chapter.findings:

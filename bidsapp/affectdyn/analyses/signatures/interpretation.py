@@ -13,7 +13,6 @@ from affectdyn.models.connectivity import to_matrix
 from affectdyn.models.svr import Balanced, Fit
 from affectdyn.models.svr_anatomy import ParcelFeatures, like
 from affectdyn.models.svr_validation import Outcomes, cross_validate, forward_p
-from affectdyn.outputs.results import Result
 from affectdyn.progress import progress
 from affectdyn.stats.resampling import bootstrap_samples
 
@@ -69,8 +68,8 @@ def feature_tables(
 
 
 def interpret(training: Training) -> None:
-    output, labels = training.output, np.array(training.rated.labels)
-    options, rng = output.options, output.cohort.rng("bootstrap")
+    findings, labels = training.findings, np.array(training.rated.labels)
+    options, rng = findings.options, findings.rng("bootstrap")
     fit = training.final[options.features]
     parcels, edges = feature_tables(
         fit, training.features, training.outcomes, options.bootstraps, rng
@@ -78,7 +77,7 @@ def interpret(training: Training) -> None:
     atlas = training.first_run.parcels
     index = atlas.set_index("label").loc[labels, "index"].to_numpy()
     first, second = np.triu_indices(len(labels), 1)
-    output.table(
+    findings.table(
         "edges", pd.DataFrame({"first": index[first], "second": index[second]}).join(edges)
     )
 
@@ -91,20 +90,13 @@ def interpret(training: Training) -> None:
             {"first": labels[first[core != 0]], "second": labels[second[core != 0]]}
         )
         strongest = ends.join(edges[core != 0].reset_index(drop=True))
-        output.table("core_edges", strongest.sort_values("weight", key=np.abs, ascending=False))
+        findings.table("core_edges", strongest.sort_values("weight", key=np.abs, ascending=False))
         n = len(training.outcomes.participant_units)
-        output.cohort.results += [
-            Result(
-                measure=f"core_{name}",
-                term=options.features,
-                estimate=table["core"].abs().sum(),
-                n=n,
-            )
-            for name, table in (("parcels", parcels), ("edges", edges))
-        ]
+        for name, table in (("parcels", parcels), ("edges", edges)):
+            findings.add(f"core_{name}", options.features, estimate=table["core"].abs().sum(), n=n)
         for block, scale in zip(("parcel", "edge"), fit.scales, strict=True):
             if not scale and options.features == "combined" and options.mix is None:
-                output.notes.append(
+                findings.notes.append(
                     f"Tuning gave the {block}s no share of the combined signature, so no {block} "
                     "can be in its conjunction. Their encoding map is still tested; set "
                     "[signatures] mix = 0.5 to keep both kinds of feature."
@@ -112,21 +104,25 @@ def interpret(training: Training) -> None:
 
     parcels = parcels.join(_single_parcels(training))
     table = atlas.join(parcels.set_axis(labels), on="label")
-    output.table("parcels", table)
+    findings.table("parcels", table)
     if (image := training.first_run.atlas()) is None:
-        output.notes.append("There are no brain maps, as XCP-D's folder has no image of the atlas.")
+        findings.notes.append(
+            "There are no brain maps, as XCP-D's folder has no image of the atlas."
+        )
         return
     table["predictive_r"] = table["cv_r"].where(table["q"] < FDR)
     if "core" in table:
         table["core_weight"] = table["weight"].where(table["core"] != 0)
     for name in filter(table.__contains__, MAPS):
-        output.image(f"parcels_{name}", _painted(image, table["index"], table[name]), MAPS[name])
+        findings.image(
+            f"parcels_{name}.nii.gz", _painted(image, table["index"], table[name]), MAPS[name]
+        )
 
 
 def _single_parcels(training: Training) -> pd.DataFrame:
     """Each parcel's own model. Nothing of it is tuned, since a test of it follows."""
-    outcomes, folds, output = training.outcomes, training.folds[0], training.output
-    fit, n = training.final[output.options.features], len(training.rated.labels)
+    outcomes, folds, findings = training.outcomes, training.folds[0], training.findings
+    fit, n = training.final[findings.options.features], len(training.rated.labels)
     recipe = like(fit) if np.isnan(fit.mix) else Balanced()
 
     def one(parcel: int) -> tuple[float, ...]:
@@ -134,7 +130,7 @@ def _single_parcels(training: Training) -> pd.DataFrame:
         accuracy = outcomes.accuracy(cross_validate(recipe, kernels, outcomes.values, folds))
         return (*accuracy, forward_p(recipe, kernels, outcomes, folds))
 
-    rows = list(output.workers.map(one, range(n), "single parcels"))
+    rows = list(findings.workers.map(one, range(n), "signatures, single parcels"))
     table = pd.DataFrame(rows, columns=["cv_r", "cv_r2", "cv_within_r", "p"])
     return table.assign(
         q=np.where(table["p"].isna(), np.nan, false_discovery_control(table["p"].fillna(1)))

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import nibabel as nib
 
+from affectdyn.analyses.base.checks import read_weights
 from affectdyn.errors import InputError, suggestion
-from affectdyn.inputs.images import read_volume
 from affectdyn.inputs.tables import folded
 from affectdyn.resources.catalogue import catalogue
 from affectdyn.settings import Settings, UserFile
@@ -50,11 +50,7 @@ class WeightMap:
 
     def load(self, resources: Path) -> nib.Nifti1Image:
         own = self.source
-        path = own.verified() if isinstance(own, UserFile) else resources / own
-        image = read_volume(path)
-        if not image.get_fdata(dtype="float32").any():
-            raise InputError(f"{path} has no weight other than 0. Give another map.")
-        return image
+        return read_weights(own.verified() if isinstance(own, UserFile) else resources / own)
 
 
 def chosen_maps(settings: Settings) -> list[WeightMap]:

@@ -6,16 +6,16 @@ from typing import Any
 import pandas as pd
 
 from affectdyn.analyses.base.jobs import Cohort
+from affectdyn.analyses.signatures.maps import PUBLISHED, WeightMap
 from affectdyn.analyses.signatures.options import FDR, FWHM, SignatureOptions
 from affectdyn.extraction.censoring import censoring_sentence
-from affectdyn.extraction.strategies import MOTION24, Strategy, chosen_strategy
+from affectdyn.extraction.strategies import Strategy
 from affectdyn.models.connectivity import TAPER_SECONDS
 from affectdyn.outputs.dataset import is_simulated
-from affectdyn.reports.parts import p_phrase, with_interval
+from affectdyn.reports.parts import Chapter, p_phrase, with_interval
 from affectdyn.settings import Settings
 from affectdyn.stats.prediction import CROSS_VALIDATED_VARIANCE
 
-PAPER_STRATEGY = Strategy("paper", (*MOTION24, "csf"), "24 motion terms and the mean CSF signal")
 PAPER = (
     "Zhou F, Zhang R, Yao S, Dong D, Feng P, Kranz G, Feng T, Becker B. Capturing dynamic fear "
     "experiences in naturalistic contexts: an ecologically valid fMRI signature integrating brain "
@@ -32,12 +32,9 @@ def _events(wanted: Mapping[str, tuple[str, ...]]) -> str:
     return " and ".join(f"{column} = {' or '.join(levels)}" for column, levels in wanted.items())
 
 
-def scoring_methods(settings: Settings, facts: Facts) -> str:
+def scoring_methods(settings: Settings, strategy: Strategy, facts: Facts) -> str:
     """The participant level. `facts` has `input`, `maps` and `atlas`."""
-    options, strategy = (
-        settings.options(SignatureOptions),
-        chosen_strategy(settings, PAPER_STRATEGY),
-    )
+    options = settings.options(SignatureOptions)
     text = [f"Brain signatures were analysed after Zhou et al. {censoring_sentence(settings)}"]
     if facts["input"] == "voxels":
         confounds = f" and {strategy.phrase} were" if strategy.columns else " was"
@@ -68,6 +65,12 @@ def scoring_methods(settings: Settings, facts: Facts) -> str:
         "centred on each volume, with censored volumes at zero weight."
     )
     return " ".join(text)
+
+
+def scoring_chapter(settings: Settings, strategy: Strategy, facts: Facts) -> Chapter:
+    """Only the participant level's methods and references. `facts` has `citations` too."""
+    references = [PAPER, *_map_citations(settings, facts["maps"]), *facts["citations"]]
+    return Chapter(methods=scoring_methods(settings, strategy, facts), references=references)
 
 
 def sample_methods(options: SignatureOptions, facts: Facts) -> str:
@@ -187,7 +190,7 @@ def model_description(cohort: Cohort, facts: Facts, rows: pd.DataFrame) -> str:
         f"Permutation {p_phrase(rows.at['cv_r', 'p'])}. These figures are from models trained in "
         "the same way without the tested participants. The saved one was trained on everyone.",
         "## How it was trained",
-        scoring_methods(settings, {**facts, "maps": []}),
+        scoring_methods(settings, cohort.strategy, {**facts, "maps": []}),
         f"{sample_methods(options, facts)} {training_methods(settings, facts)} {chosen}".strip(),
         "## How to use it",
         "    affectdyn BIDS_DIR OUTPUT_DIR participant --analyses signatures --model THIS_FOLDER",
@@ -198,3 +201,9 @@ def model_description(cohort: Cohort, facts: Facts, rows: pd.DataFrame) -> str:
         "each run, so a prediction is relative to the rest of the run.",
     ]
     return "\n\n".join(paragraphs) + "\n"
+
+
+def _map_citations(settings: Settings, names: list[str]) -> list[str]:
+    own = {getattr(asked, "stem", None) for asked in settings.signature}
+    published = [name for name in names if name in PUBLISHED and name not in own]
+    return [text for name in published for text in WeightMap(name, PUBLISHED[name]).citations]

@@ -17,7 +17,6 @@ from affectdyn.analyses.signatures.saved import Applied
 from affectdyn.analyses.signatures.signature import Scorer
 from affectdyn.errors import InputError, LeftOut
 from affectdyn.extraction.probes import GivenParcels, RegionMeans, VoxelSeries
-from affectdyn.extraction.strategies import Strategy
 from affectdyn.inputs.events import read_events
 from affectdyn.models.connectivity import window_means
 from affectdyn.resources.atlases import Atlas
@@ -27,17 +26,21 @@ MAX_CONDITIONS = 100
 MAX_IMAGED_RATINGS = 200
 
 
+def analyse_run(job: RunJob) -> RunSteps:
+    return RunLevel(job).steps()
+
+
 class RunLevel:
     """Gathers a run's columns as each kind of signature adds its own."""
 
-    def __init__(self, job: RunJob, strategy: Strategy) -> None:
-        self.job, self.scan, self.strategy = job, job.scan, strategy
+    def __init__(self, job: RunJob) -> None:
+        self.job, self.scan, self.strategy = job, job.scan, job.strategy
         self.options = job.settings.options(SignatureOptions)
         self.models = [Applied.load(model) for model in job.models]
         self.maps = chosen_maps(job.settings) if job.run.bold else []
         self.rating, self.notes = continuous.read_rating(self.scan, self.options)
         self.trials, nuisance = self._read_events()
-        self.denoiser = self.scan.denoiser(strategy, BAND, nuisance)
+        self.denoiser = self.scan.denoiser(self.strategy, BAND, nuisance)
         self.conditions = self._conditions()
         self.by_volume: dict[str, NDArray] = {}
         self.by_condition: dict[str, NDArray] = {}

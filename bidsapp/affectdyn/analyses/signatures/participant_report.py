@@ -6,41 +6,21 @@ import pandas as pd
 from affectdyn.analyses.base.jobs import Cohort
 from affectdyn.analyses.signatures import derivatives, figures, methods
 from affectdyn.analyses.signatures.derivatives import RunData
-from affectdyn.analyses.signatures.maps import PUBLISHED, WeightMap
 from affectdyn.analyses.signatures.options import SignatureOptions
-from affectdyn.analyses.signatures.saved import Applied
 from affectdyn.analyses.signatures.trials import to_be_rated
 from affectdyn.errors import listing
 from affectdyn.reports.parts import Chapter, Figure, Table, plural
 from affectdyn.reports.plotting import BLUE, PALE, canvas, finish
-from affectdyn.settings import Settings
 
 MAX_DRAWN_RUNS = 2
 MAX_DRAWN_SIGNATURES = 6
 
 
-def map_citations(settings: Settings, names: list[str]) -> list[str]:
-    own = {getattr(asked, "stem", None) for asked in settings.signature}
-    published = [name for name in names if name in PUBLISHED and name not in own]
-    return [text for name in published for text in WeightMap(name, PUBLISHED[name]).citations]
-
-
 def participant_chapter(cohort: Cohort) -> Chapter:
     (runs,) = derivatives.load_runs(cohort).values()
-    first, options = runs[0].record, cohort.settings.options(SignatureOptions)
-    facts = {
-        "input": first.input,
-        "maps": first.details["maps"],
-        "atlas": first.details.get("atlas"),
-    }
-    chapter = Chapter(
-        methods=methods.scoring_methods(cohort.settings, facts),
-        references=[
-            methods.PAPER,
-            *map_citations(cohort.settings, first.details["maps"]),
-            *first.details.get("citations", ()),
-        ],
-    )
+    options = cohort.settings.options(SignatureOptions)
+    facts = derivatives.scoring_facts(runs[0].record)
+    chapter = methods.scoring_chapter(cohort.settings, cohort.strategy, facts)
     coverage = pd.DataFrame([run.record.details["coverage"] for run in runs])
     if coverage.size:
         chapter.findings.append(
@@ -55,8 +35,8 @@ def participant_chapter(cohort: Cohort) -> Chapter:
             for name, share in details["coverage"].items()
             if share < cohort.settings.min_coverage or not share
         ]
-    for model in map(Applied.load, cohort.models):
-        if any(run.record.details.get("digest") in model.details.training_runs for run in runs):
+    for model in cohort.models:
+        if model.was_trained_on(run.record.details.get("digest") for run in runs):
             chapter.omissions.append(
                 f"{model.name} was trained on this participant, so its scores here are no test "
                 "of it."

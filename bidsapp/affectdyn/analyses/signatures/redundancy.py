@@ -20,9 +20,9 @@ class Redundancy:
     """Each model keeps the mix and cost that its own training participants gave the whole brain."""
 
     def __init__(self, training: Training) -> None:
-        self.training, self.output, self.outcomes = training, training.output, training.outcomes
+        self.training, self.findings, self.outcomes = training, training.findings, training.outcomes
         self.features, self.folds = training.features, training.folds[0]
-        self.whole = training.validated[self.output.options.features]
+        self.whole = training.validated[self.findings.options.features]
         table = training.first_run.parcels.set_index("label")
         self.networks = table.loc[training.rated.labels, "network"].fillna("other").to_numpy(str)
 
@@ -30,22 +30,22 @@ class Redundancy:
         names = list(dict.fromkeys(self.networks))
         if 2 <= len(names) <= MAX_NETWORKS:
             lesions, parts = zip(
-                *self.output.workers.map(self._network, names, "lesions"), strict=True
+                *self.findings.workers.map(self._network, names, "signatures, lesions"), strict=True
             )
             intact = {"parcels": 0, **self.outcomes.accuracy(self.whole.predicted[0])._asdict()}
             rows = [
                 {"network": "none", "retrained": 1, **intact},
                 *(r for rs in lesions for r in rs),
             ]
-            self.output.table("lesions", pd.DataFrame(rows))
-            self.output.table("variance", pd.DataFrame(list(parts)))
+            self.findings.table("lesions", pd.DataFrame(rows))
+            self.findings.table("variance", pd.DataFrame(list(parts)))
         else:
             self.networks = np.full(len(self.networks), "all")
-            self.output.notes.append(
+            self.findings.notes.append(
                 f"There are no lesions or variance partitions. They need 2 to {MAX_NETWORKS} "
                 "networks, in a network_label column of the atlas's table."
             )
-        if self.output.options.subsets:
+        if self.findings.options.subsets:
             self._subsets()
 
     def _retrained(self, kernels: NDArray) -> Accuracy:
@@ -76,24 +76,26 @@ class Redundancy:
         return lesions, {"network": name, **dict(zip(names, means, strict=True))}
 
     def _subsets(self) -> None:
-        n_networks, rng = len(set(self.networks)), self.output.cohort.rng("subsets")
+        n_networks, rng = len(set(self.networks)), self.findings.rng("subsets")
         sizes = sorted({max(2, round(share * len(self.networks))) for share in SUBSET_SHARES})
         counts = sorted(set(np.linspace(1, n_networks, MAX_NETWORK_COUNTS).round().astype(int)))
         drawn = [
             (size, count, chosen)
             for size in sizes
             for count in counts
-            for _ in range(self.output.options.subsets)
+            for _ in range(self.findings.options.subsets)
             if (chosen := anatomy.random_subset(self.networks, size, count, rng)) is not None
         ]
-        scores = self.output.workers.map(
-            lambda one: self._retrained(self.features.among(one[2])), drawn, "random subsets"
+        scores = self.findings.workers.map(
+            lambda one: self._retrained(self.features.among(one[2])),
+            drawn,
+            "signatures, random subsets",
         )
         table = pd.DataFrame(
             {"parcels": size, "networks": count, **accuracy._asdict()}
             for (size, count, _), accuracy in zip(drawn, scores, strict=True)
         )
         cells = table.groupby(["parcels", "networks"])
-        self.output.table(
+        self.findings.table(
             "subsets", cells.mean().assign(r_sd=cells["r"].std(), draws=cells.size()).reset_index()
         )

@@ -6,17 +6,13 @@ from typing import Any
 import pandas as pd
 
 from affectdyn.analyses.signatures.specificity import MATCHED_COLUMN
-from affectdyn.reports.parts import Table, number, p_text, with_interval
+from affectdyn.reports.parts import Table, interval_column, number, p_columns, p_text
 
 MAX_FEATURE_ROWS = 25
 
 
 def _estimates(rows: pd.DataFrame) -> pd.Series:
-    return pd.Series(
-        [with_interval(row).replace("95% CI ", "") for _, row in rows.iterrows()],
-        rows.index,
-        object,
-    )
+    return interval_column(rows).map(lambda text: text.replace("95% CI ", ""))
 
 
 def _by_term(results: pd.DataFrame, *measures: str) -> pd.DataFrame:
@@ -32,8 +28,7 @@ def accuracy(results: pd.DataFrame, samples: Mapping[str, Any]) -> Table:
             "Within-participant r": _estimates(
                 _by_term(results, "cv_within_r", "applied_within_r")
             ),
-            "p": overall["p"].map(p_text),
-            "Corrected p": overall["p_corrected"].map(p_text),
+            **p_columns(overall),
             "Held-out r": _by_term(results, "held_out_r")["estimate"],
             "n": overall["n"],
         },
@@ -67,8 +62,7 @@ def tracking(within: pd.DataFrame, group: pd.DataFrame, window: float) -> Table:
     frame = pd.DataFrame(
         {
             "Within-participant r": _estimates(within),
-            "p": within["p"].map(p_text),
-            "Corrected p": within["p_corrected"].map(p_text),
+            **p_columns(within),
             "Group-mean r": group["estimate"],
             "Its p": group["p"].map(p_text),
             "Its corrected p": group["p_corrected"].map(p_text),
@@ -120,8 +114,7 @@ def mantel(rows: pd.DataFrame, match: str) -> Table:
         {
             "Signature": rows["term"],
             "r": rows["estimate"],
-            "p": rows["p"].map(p_text),
-            "Corrected p": rows["p_corrected"].map(p_text),
+            **p_columns(rows),
         }
     )
     caption = (

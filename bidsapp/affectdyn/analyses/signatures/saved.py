@@ -10,15 +10,15 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from affectdyn.analyses.base.jobs import Cohort
+from affectdyn.analyses.base.saved import new_model
 from affectdyn.analyses.signatures.signature import Blocks, Signature
 from affectdyn.errors import InputError, listing
 from affectdyn.models.connectivity import to_matrix
 from affectdyn.outputs.batch import Columns
-from affectdyn.outputs.models import Card, SavedModel, save_model
+from affectdyn.outputs.models import SavedModel
 from affectdyn.resources.atlases import Atlas
 from affectdyn.settings import DENOISING, UserFile
 
-FOLDER = "model"
 PARCELS, ATLAS = "parcels.tsv", "atlas_dseg.nii.gz"
 EDGE_WEIGHTS, EDGE_MEANS = "connectivity_weights.npy", "connectivity_means.npy"
 _COLUMNS: Columns = {
@@ -45,8 +45,8 @@ class Details(BaseModel):
     cost: float | None = None
     samples: int | None = None
     accuracy: dict[str, float | None] = {}
-    training_runs: tuple[str, ...] = ()
-    """Digests of the training participants' runs, by which they are known if they come again."""
+    training_runs: tuple[str, ...]
+    """Digests of all the training participants' runs, for `SavedModel.was_trained_on`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +60,7 @@ class Applied:
 
     @property
     def name(self) -> str:
-        return f"model-{self.model.label}"
+        return self.model.name
 
     @classmethod
     def load(cls, model: SavedModel) -> Self:
@@ -127,28 +127,17 @@ def save(
     atlas: nib.Nifti1Image | None,
     n_participants: int,
     description: str,
-) -> Path:
-    """Add the model's folder to the cohort's files. `parcels` lists the whole atlas."""
-    out, folder, n = cohort.out, cohort.folder / FOLDER, len(signature.labels)
-    values = {"weight": signature.weights.activation, "training_mean": signature.means.activation}
+) -> None:
+    """`parcels` lists the whole atlas."""
+    weights, means, n = signature.weights, signature.means, len(signature.labels)
+    values = {"weight": weights.activation, "training_mean": means.activation}
     table = parcels.join(pd.DataFrame(values, signature.labels), on="label")
-    # The folder is for sharing, so it does not list the participants' files as its sources.
-    out.table(
-        folder / PARCELS, table, "The atlas's parcels and their weights.", _COLUMNS, Sources=[]
-    )
-    out.array(folder / EDGE_WEIGHTS, to_matrix(signature.weights.connectivity, n))
-    out.array(folder / EDGE_MEANS, to_matrix(signature.means.connectivity.astype(np.float32), n))
-    if atlas is not None and isinstance(cohort.settings.atlas, UserFile):
-        out.image(folder / ATLAS, atlas, "The atlas that the model was trained on.", Sources=[])
-    out.raw(folder / "README.md", description.encode())
     keys = {"atlas", *(DENOISING if details.input == "voxels" else ())}
-    card = Card(
-        analysis="signatures",
-        task=cohort.task,
-        repetition_time=cohort.repetition_time,
-        n_participants=n_participants,
-        settings=cohort.settings.model_dump(mode="json", include=keys),
-        details=details.model_dump(mode="json"),
-    )
-    save_model(out, folder, card)
-    return folder
+    settings = cohort.settings.model_dump(mode="json", include=keys)
+    with new_model(cohort, settings, details.model_dump(mode="json"), n_participants) as out:
+        out.table(Path(PARCELS), table, "The atlas's parcels and their weights.", _COLUMNS)
+        out.array(Path(EDGE_WEIGHTS), to_matrix(weights.connectivity, n))
+        out.array(Path(EDGE_MEANS), to_matrix(means.connectivity.astype(np.float32), n))
+        if atlas is not None and isinstance(cohort.settings.atlas, UserFile):
+            out.image(Path(ATLAS), atlas, "The atlas that the model was trained on.")
+        out.raw("README.md", description.encode())

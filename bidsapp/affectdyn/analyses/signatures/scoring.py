@@ -16,6 +16,10 @@ Source = Callable[[str], Signature | None]
 """Gives a version of a signature that has not seen this participant, if there is one."""
 
 
+Measures = dict[tuple[str, str], pd.Series]
+"""By measure and term, each participant's value, for the compared columns."""
+
+
 @dataclass(frozen=True)
 class Panel:
     """Weight maps, whose dot products the runs hold already, and signatures on parcels.

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from affectdyn.analyses.base.findings import Findings
 from affectdyn.analyses.signatures.derivatives import RunData
-from affectdyn.analyses.signatures.output import Output
+from affectdyn.analyses.signatures.options import SignatureOptions
 from affectdyn.analyses.signatures.samples import People
-from affectdyn.analyses.signatures.scoring import Panel, Person
+from affectdyn.analyses.signatures.scoring import Measures, Panel, Person
 from affectdyn.analyses.signatures.trials import spanned
 from affectdyn.errors import listing
 from affectdyn.inputs.tables import folded
@@ -55,25 +56,31 @@ def _usable_trials(runs: Sequence[RunData]) -> pd.DataFrame:
 class Specificity:
     """Scores are (participants, conditions, signatures); the matched column is a last signature."""
 
-    def __init__(self, people: People, panel: Panel, conditions: list[str], output: Output) -> None:
+    def __init__(
+        self,
+        people: People,
+        panel: Panel,
+        conditions: list[str],
+        findings: Findings[SignatureOptions],
+    ) -> None:
         if len(conditions) > MAX_CONDITIONS:
             raise Untestable(
                 f"there are {len(conditions)} ({listing(conditions)}), and the limit is "
                 f"{MAX_CONDITIONS}. List the ones to compare in [signatures] conditions"
             )
-        self.panel, self.conditions, self.output = panel, conditions, output
+        self.panel, self.conditions, self.findings = panel, conditions, findings
         self.subjects, self.names = list(people), [*panel.names, MATCHED_COLUMN]
-        self.units = output.cohort.units[self.subjects].to_numpy(str)
+        self.units = findings.units_of(self.subjects)
         self.pairs = list(combinations(range(len(conditions)), 2))
         trials = {subject: _usable_trials(runs) for subject, runs in people.items()}
         everyone = pd.concat(trials.values())
         values = everyone.loc[everyone["condition"].isin(conditions), "match"].dropna()
-        self.tolerance = output.options.match_tolerance
+        self.tolerance = findings.options.match_tolerance
         if self.tolerance is None:
             self.tolerance = TOLERANCE_IN_SD * float(values.std()) if len(values) > 1 else 0.0
         self.matching = len(values) > 0
-        scored = output.workers.map(
-            lambda s: self._score(people[s], trials[s]), self.subjects, "conditions"
+        scored = findings.workers.map(
+            lambda s: self._score(people[s], trials[s]), self.subjects, "signatures, conditions"
         )
         scores = np.array(list(scored))
         self.scores, self.matched = np.split(scores, [len(conditions)], axis=1)
@@ -93,32 +100,38 @@ class Specificity:
         means = [group["match"].mean() for group in groups]
         return np.column_stack([Person(runs, self.panel).pooled(masks), means])
 
+    def measures(self) -> Measures:
+        return {
+            ("condition_score", f"{name}: {condition}"): pd.Series(
+                self.scores[:, at, column], self.subjects
+            )
+            for column, name in enumerate(self.panel.names)
+            for at, condition in enumerate(self.conditions)
+        }
+
     def run(self) -> None:
-        output = self.output
+        findings = self.findings
         index = pd.MultiIndex.from_product(
             [[f"sub-{s}" for s in self.subjects], self.conditions, self.names],
             names=["participant_id", "condition", "signature"],
         )
-        output.table(
+        findings.table(
             "condition_scores",
             pd.Series(self.scores.ravel(), index, name="score").dropna().reset_index(),
         )
-        for column, name in enumerate(self.panel.names):
-            for at, condition in enumerate(self.conditions):
-                scores = pd.Series(self.scores[:, at, column], self.subjects)
-                output.measures["condition_score", f"{name}: {condition}"] = scores
+
         if not self.pairs:
             return
         table = self._contrasts()
-        output.table("specificity", table)
-        output.facts["specificity"] = {
+        findings.table("specificity", table)
+        findings.facts["specificity"] = {
             "conditions": self.conditions,
             "tolerance": self.tolerance if self.matching else None,
         }
         tested = table[table["signature"] != MATCHED_COLUMN]
         prefix = np.where(tested["matched"] == 1, "matched_", "").astype(object)
         term = tested["signature"] + ": " + tested["first"] + " vs " + tested["second"]
-        output.results(
+        findings.add_all(
             tested.assign(
                 measure=prefix + "condition_difference",
                 term=term,
@@ -131,9 +144,11 @@ class Specificity:
             "p": tested["forced_choice_p"],
             "p_corrected": tested["forced_choice_p_corrected"],
         }
-        output.results(tested[["n"]].assign(measure=prefix + "forced_choice", term=term, **choices))
+        findings.add_all(
+            tested[["n"]].assign(measure=prefix + "forced_choice", term=term, **choices)
+        )
         if self.matching:
-            with output.or_note("There is no Mantel test"):
+            with findings.or_note("There is no Mantel test"):
                 self._mantel(table[table["matched"] == 0])
 
     def _contrasts(self) -> pd.DataFrame:
@@ -170,7 +185,7 @@ class Specificity:
         if not any(row["signature"] != MATCHED_COLUMN for row in rows):
             raise Untestable(reason if self.panel.sources else reason.partition(".")[0])
         if too_few:
-            self.output.notes.append(f"Not compared: {listing(too_few, most=4)}; {reason}.")
+            self.findings.notes.append(f"Not compared: {listing(too_few, most=4)}; {reason}.")
         table = pd.DataFrame(rows)
         families = table.groupby([table["matched"], table["signature"] == MATCHED_COLUMN])
         return table.assign(
@@ -184,17 +199,17 @@ class Specificity:
         if len(self.conditions) < MIN_MANTEL_CONDITIONS or reference is None:
             raise Untestable(
                 f"it needs {MIN_MANTEL_CONDITIONS} conditions or more, each with values of "
-                f"{self.output.options.match!r}"
+                f"{self.findings.options.match!r}"
             )
-        permutations, rows = self.output.cohort.settings.group.permutations, []
+        permutations, rows = self.findings.permutations, []
         for name, matrix in matrices.items():
             r, p = classification.mantel(
-                matrix, reference, permutations, self.output.cohort.rng("mantel", name)
+                matrix, reference, permutations, self.findings.rng("mantel", name)
             )
             n = table.loc[table["signature"] == name, "n"].min()
             rows.append({"measure": "mantel_r", "term": name, "estimate": r, "p": p, "n": n})
         if rows:
-            self.output.results(
+            self.findings.add_all(
                 pd.DataFrame(rows).assign(p_corrected=lambda found: holm(found["p"]))
             )
 

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from affectdyn.analyses.base.findings import Findings
 from affectdyn.analyses.signatures.derivatives import RunData
-from affectdyn.analyses.signatures.output import Output
+from affectdyn.analyses.signatures.options import SignatureOptions
 from affectdyn.analyses.signatures.samples import People
-from affectdyn.analyses.signatures.scoring import Panel, Person
+from affectdyn.analyses.signatures.scoring import Measures, Panel, Person
 from affectdyn.errors import listing
 from affectdyn.stats import tracking
 from affectdyn.stats.permutation import Untestable
@@ -28,12 +29,14 @@ def stimulus_of(run: RunData) -> str:
     return "_".join(f"{key}-{known[key]}" for key in ("ses", "task", "run") if key in known)
 
 
-def track_cohort(people: People, panel: Panel, output: Output) -> None:
+def track_cohort(people: People, panel: Panel, findings: Findings[SignatureOptions]) -> Measures:
     """Raises `Untestable` if no score has enough rated volumes."""
-    options, names = output.options, panel.names
+    options, names = findings.options, panel.names
     rated = {s: [run for run in runs if run.rating is not None] for s, runs in people.items()}
     if lacking := [r.record.source for runs in people.values() for r in runs if r.rating is None]:
-        output.notes.append(f"{len(lacking)} run(s) have no continuous rating: {listing(lacking)}.")
+        findings.notes.append(
+            f"{len(lacking)} run(s) have no continuous rating: {listing(lacking)}."
+        )
     if not names:
         raise Untestable("there is no signature to track it with. Train one, or give --model")
     windows = list(dict.fromkeys((options.window, *options.other_windows)))
@@ -43,7 +46,11 @@ def track_cohort(people: People, panel: Panel, output: Output) -> None:
         return [(run, *person.courses(at, windows)) for at, run in enumerate(runs)]
 
     with_rating = [runs for runs in rated.values() if runs]
-    scored = [one for own in output.workers.map(score, with_rating, "windows") for one in own]
+    scored = [
+        one
+        for own in findings.workers.map(score, with_rating, "signatures, windows")
+        for one in own
+    ]
     plain, convolved = [], []
     for run, by_volume, by_window in scored:
         assert run.rating is not None
@@ -58,7 +65,7 @@ def track_cohort(people: People, panel: Panel, output: Output) -> None:
         ("volume_hrf", np.nan),
     ]
     parts = [
-        tracking.track(runs, options.surrogates, output.cohort.rng("tracking"))
+        tracking.track(runs, options.surrogates, findings.rng("tracking"))
         for runs in (plain, convolved)
     ]
     found = tracking.Tracking(*map(np.hstack, zip(*parts, strict=True)))
@@ -67,21 +74,21 @@ def track_cohort(people: People, panel: Panel, output: Output) -> None:
     about = [
         {"signature": name, "scores": kind, "window": s} for kind, s in kinds for name in names
     ]
-    table = _table(found, about, output.cohort.units[subjects].to_numpy(str))
+    table = _table(found, about, findings.units_of(subjects))
     if table.empty:
         raise Untestable(
             f"no run has {tracking.MIN_VOLUMES} volumes with both a score and a changing rating"
         )
-    output.table("tracking", table)
+    findings.table("tracking", table)
     leading = table[table["window"] == options.window]
-    output.results(
+    findings.add_all(
         leading.rename(columns={"signature": "term"}).assign(
             measure=leading["level"].map(_MEASURES)
         )
     )
-    for column, name in enumerate(names):
-        output.measures["tracking_r", name] = pd.Series(found.participants[:, column], subjects)
-    _write_courses([run for run, _, _ in scored], plain, names, output)
+    _write_courses([run for run, _, _ in scored], plain, names, findings)
+    each = pd.DataFrame(found.participants[:, : len(names)], subjects, names)
+    return {("tracking_r", name): each[name] for name in names}
 
 
 def _table(found: tracking.Tracking, about: list[dict[str, Any]], units: NDArray) -> pd.DataFrame:
@@ -115,12 +122,15 @@ def _table(found: tracking.Tracking, about: list[dict[str, Any]], units: NDArray
 
 
 def _write_courses(
-    runs: list[RunData], tracked: list[TrackedRun], names: list[str], output: Output
+    runs: list[RunData],
+    tracked: list[TrackedRun],
+    names: list[str],
+    findings: Findings[SignatureOptions],
 ) -> None:
     """Scores in the leading window: each run's, and their mean over the runs of each stimulus."""
     leading = [one._replace(scores=one.scores[:, : len(names)]) for one in tracked]
     columns = [f"{name}_window" for name in names]
-    output.table(
+    findings.table(
         "tracking_runs",
         pd.concat(
             pd.DataFrame(
@@ -142,4 +152,4 @@ def _write_courses(
         course = pd.DataFrame({"stimulus": stimulus, "time": times, "rating": mean.rating})
         course[columns], course[[f"{name}_sem" for name in names]] = mean.scores, errors
         courses.append(course)
-    output.table("tracking_mean", pd.concat(courses))
+    findings.table("tracking_mean", pd.concat(courses))

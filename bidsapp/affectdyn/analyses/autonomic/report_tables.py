@@ -3,9 +3,8 @@
 import pandas as pd
 
 from affectdyn.analyses.autonomic import files
-from affectdyn.analyses.autonomic.methods import fixed
 from affectdyn.analyses.autonomic.options import WORDS
-from affectdyn.reports.parts import Table, number, p_phrase, p_text
+from affectdyn.reports.parts import Table, fixed, number, p_columns, p_phrase, p_text
 
 _TERMS = {"phase:type": "phase × type", "whole_brain": "whole brain"}
 
@@ -33,8 +32,7 @@ def results_frame(rows: pd.DataFrame, names: dict[str, str]) -> pd.DataFrame:
             "For": rows["term"].map(_term),
             "Estimate (95% CI)": [_interval(row) for _, row in rows.iterrows()],
             "t or F": rows["statistic"].map(number),
-            "p": rows["p"].map(p_text),
-            "Corrected p": rows["p_corrected"].map(p_text),
+            **p_columns(rows),
             "n": rows["n"],
         }
     )

@@ -1,0 +1,79 @@
+"""The saved model: the group's mean map of each measure."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+
+from affectdyn.analyses.autonomic import files
+from affectdyn.analyses.autonomic.columns import TABLES
+from affectdyn.analyses.autonomic.features import WeightMap
+from affectdyn.analyses.autonomic.options import MEASURES
+from affectdyn.analyses.base.jobs import Cohort
+from affectdyn.analyses.base.saved import new_model
+from affectdyn.errors import InputError
+from affectdyn.inputs.images import read_volume
+from affectdyn.outputs.batch import Batch
+from affectdyn.outputs.models import SavedModel, Trained
+from affectdyn.settings import DENOISING
+
+MODEL_PARCELS = "weights.tsv"
+
+
+class Details(Trained):
+    features: Literal["voxels", "parcels"]
+    measures: list[str]
+
+
+def model_name(model: SavedModel) -> str:
+    return f"model_{model.label}"
+
+
+def model_maps(model: SavedModel) -> dict[str, WeightMap]:
+    """The model's map for each measure that it has."""
+    details, options = model.details(Details), model.card.settings.get("autonomic")
+    measures = [name for name in MEASURES if name in details.measures]
+    if not (measures and isinstance(options, dict) and options.get("features") == details.features):
+        raise model.damaged()
+    if details.features == "voxels":
+        return {name: read_volume(model.file(f"{name}.nii.gz")) for name in measures}
+    table = model.table(MODEL_PARCELS, "parcel")
+    numbers = table.select_dtypes("number")
+    if "parcel" not in table or not table["parcel"].is_unique or set(measures) - set(numbers):
+        raise InputError(
+            f"{model.folder / MODEL_PARCELS} lacks its parcels or weights. Save the model again."
+        )
+    return {name: table.set_index("parcel")[name] for name in measures}
+
+
+def add_parcel_weights(
+    out: Batch, path: Path, maps: Mapping[str, WeightMap], networks: pd.Series | None = None
+) -> None:
+    table = pd.DataFrame(maps).rename_axis("parcel").reset_index()
+    if networks is not None:
+        table.insert(1, "network", networks.to_numpy())
+    out.table(path, table, *TABLES[files.PARCEL_WEIGHTS])
+
+
+def save(cohort: Cohort, maps: Mapping[str, WeightMap], n_participants: int) -> None:
+    recorded, run = cohort.records[0].settings, cohort.records[0].details
+    settings = cohort.recorded(*DENOISING) | {"autonomic": {"features": run["features"]}}
+    if run["features"] == "parcels":
+        settings["atlas"] = recorded["atlas"] or run["atlas"]
+    else:
+        settings["autonomic"]["smoothing"] = recorded["autonomic"]["smoothing"]
+    trained = (record.details for record in cohort.records if record.details["modelled"])
+    details = {
+        "features": run["features"],
+        "measures": list(maps),
+        "applied_by": "spatial correlation",
+        "training_runs": sorted(one["digest"] for one in trained),
+    }
+    with new_model(cohort, settings, details, n_participants) as out:
+        if run["features"] == "parcels":
+            add_parcel_weights(out, Path(MODEL_PARCELS), maps)
+        else:
+            for name, image in maps.items():
+                about = "The mean of participants' weight maps, each of root mean square 1."
+                out.image(Path(f"{name}.nii.gz"), image, about)

@@ -1,0 +1,60 @@
+"""What the analyses' saved models share: how one is written, and taken to another TR."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from numpy.typing import NDArray
+
+from affectdyn.analyses.base.jobs import Cohort
+from affectdyn.errors import InputError
+from affectdyn.models import markov
+from affectdyn.outputs.batch import Batch
+from affectdyn.outputs.models import Card, SavedModel, add_model
+
+MAX_MENDING = 0.01
+
+
+@contextmanager
+def new_model(
+    cohort: Cohort,
+    settings: dict[str, Any],
+    details: dict[str, Any],
+    n_participants: int,
+    name: str = "model",
+) -> Iterator[Batch]:
+    """Give a batch for the model's files, by their bare names, and then add them with their card.
+
+    `settings` are those that applying the model must take over. The folder is for sharing, so its
+    sidecars do not list the participants' files as their sources.
+    """
+    files = Batch(cohort.root, Sources=[])
+    yield files
+    card = Card(
+        analysis=cohort.records[0].analysis,
+        task=cohort.task,
+        repetition_time=cohort.repetition_time,
+        n_participants=n_participants,
+        settings=settings,
+        details=details,
+    )
+    add_model(cohort.out, cohort.folder / name, files.contents, card)
+
+
+def time_ratio(model: SavedModel, repetition_time: float) -> float:
+    """The runs' repetition time ÷ the model's."""
+    if not round(own := model.card.repetition_time or 0, 3):
+        raise model.damaged()
+    return round(repetition_time, 3) / own
+
+
+def rescaled(model: SavedModel, transitions: NDArray, repetition_time: float) -> NDArray:
+    """A model's transition matrix at another repetition time, if any there is near enough."""
+    matrix, moved = markov.rescale_time(transitions, time_ratio(model, repetition_time))
+    if moved > MAX_MENDING:
+        raise InputError(
+            f"The model in {model.folder} was fitted at a TR of {model.card.repetition_time:g} s "
+            f"and has no valid form at {repetition_time:g} s: mending it would move a probability "
+            f"by {moved:.3f}, and the limit is {MAX_MENDING}. Fit a model at this TR."
+        )
+    return matrix

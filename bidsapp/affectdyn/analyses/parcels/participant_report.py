@@ -1,0 +1,28 @@
+"""What a participant's report says of their parcel series."""
+
+from affectdyn.analyses.base.jobs import Cohort
+from affectdyn.errors import listing
+from affectdyn.extraction.censoring import censoring_sentence
+from affectdyn.reports.parts import Chapter
+
+
+def participant_chapter(cohort: Cohort) -> Chapter:
+    first, settings = cohort.records[0], cohort.settings
+    about = f"the {first.details['parcels']} parcels of the {first.details['atlas']} atlas"
+    if first.input == "parcels":
+        methods = f"Time series of {about} were taken as XCP-D denoised them, and centred."
+    else:
+        methods = (
+            f"Unsmoothed means of {about} were freed of a quadratic trend and "
+            f"{cohort.strategy.phrase} in one regression on the kept volumes."
+        )
+    return Chapter(
+        omissions=[
+            f"{record.source} covers too little of {len(lacking)} parcel(s), which are n/a: "
+            f"{listing(lacking)}."
+            for record in cohort.records
+            if (lacking := record.details["lacking"])
+        ],
+        methods=f"{methods} {censoring_sentence(settings)}",
+        references=first.details["citations"],
+    )
