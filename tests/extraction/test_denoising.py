@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 from nilearn import signal as nilearn_signal
-from scipy.signal import lfilter
+from scipy.signal import butter, lfilter, sosfiltfilt
 
 from affectdyn.errors import InputError, LeftOut
 from affectdyn.extraction.denoising import Band, Denoiser
+from affectdyn.extraction.low_pass import ORDER, LowPass
 from affectdyn.extraction.scan import Scan
 from affectdyn.extraction.strategies import STRATEGIES
 from commands import read_tsv
@@ -22,6 +23,16 @@ def test_one_regression_equals_least_squares_on_nilearns_cosines():
     denoiser = Denoiser(kept, 2.0, Band(high_pass=0.0078, trend=2), confounds[kept])
     np.testing.assert_allclose(denoiser.clean(data[kept]), expected, atol=1e-8)
     assert denoiser.degrees_of_freedom == pytest.approx(2 * (0.25 - 0.0078) * 2 * kept.sum() - 4)
+
+
+@pytest.mark.parametrize("cutoff", [0.02, 0.16, 0.4, 0.6, 0.98])
+@pytest.mark.parametrize("volumes", [31, 400])
+def test_the_low_pass_equals_scipys_butterworth_run_both_ways(cutoff, volumes):
+    series = np.random.default_rng(0).normal(size=(volumes, 3)).cumsum(axis=0)
+    held = np.pad(series, ((3000, 3000), (0, 0)), mode="edge")
+    expected = sosfiltfilt(butter(ORDER, cutoff, output="sos"), held, axis=0)[3000:-3000]
+    found = LowPass(np.ones(volumes, bool), cutoff)(series)
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-9)
 
 
 def test_low_pass_keeps_the_band_and_removes_the_rest():

@@ -15,6 +15,8 @@ _ROWS_AT_ONCE = 256
 _SMOOTHING = 2
 _PERIODS = 3
 """How far the filter's response reaches, in periods of the cut-off."""
+_RINGING, _MOST_PADDING = 45, 10_000
+"""Padding in which the response falls to 1e-12, so that the FFT does not join the two ends."""
 
 
 class LowPass:
@@ -31,10 +33,18 @@ class LowPass:
         return self._filter(self._fill @ series)[self._kept]
 
     def _filter(self, filled: NDArray) -> NDArray:
-        from scipy import signal
+        """A Butterworth filter run both ways, with the end values held beyond the ends.
 
-        sections = signal.butter(ORDER, self._cutoff, output="sos")
-        return signal.sosfiltfilt(sections, filled, 0, padtype="constant", padlen=len(filled) - 1)
+        It is applied as its gain at each frequency, since scipy.signal takes far longer to import
+        than a run takes to filter.
+        """
+        edge = np.tan(np.pi * self._cutoff / 2)
+        # The response rings longest for cut-offs near 0 and near the Nyquist frequency.
+        margin = min(int(_RINGING * (edge + 1 / edge)), _MOST_PADDING)
+        size = fft.next_fast_len(len(filled) + 2 * margin, real=True)
+        padded = filled[np.clip(np.arange(size) - margin, 0, len(filled) - 1)]
+        gain = 1 / (1 + (np.tan(np.pi * fft.rfftfreq(size)) / edge) ** (2 * ORDER))
+        return fft.irfft(gain * fft.rfft(padded.T), size).T[margin : margin + len(filled)]
 
     def edge_gain(self, series: NDArray, slow: NDArray) -> NDArray:
         """Each value's standard deviation after filtering, relative to the run's median.

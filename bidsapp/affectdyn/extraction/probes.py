@@ -87,7 +87,7 @@ class VoxelSeries:
                 self.values = np.memmap(file, np.float32, "r+", shape=shape)
 
     def take(self, row: int, volume: NDArray) -> None:
-        self.values[row] = self._smoother(volume)
+        self._smoother(volume, out=self.values[row])
         self._release_pages()
 
     def _release_pages(self) -> None:
@@ -173,7 +173,7 @@ class RegionMeans:
         self._sums = np.empty((int(scan.kept.sum()), len(order)))
 
     def take(self, row: int, volume: NDArray) -> None:
-        self._latest = volume.reshape(-1).take(self._voxels)
+        self._latest = volume.reshape(-1).take(self._voxels, mode="clip")
         self._sums[row] = self._sum @ self._latest
 
     def coverage(self) -> NDArray:

@@ -44,9 +44,11 @@ class Smoother:
             np.empty(shape, np.float32) for shape in ((far_z, y, far_x), (z, y * far_x), (z * y, x))
         ]
 
-    def __call__(self, volume: NDArray) -> NDArray:
-        if not self._strips:
-            return volume.reshape(-1).take(self._picks)
+    def __call__(self, volume: NDArray, out: NDArray | None = None) -> NDArray:
+        smoothed = self._box(volume) if self._strips else volume
+        return smoothed.reshape(-1).take(self._picks, out=out, mode="clip")  # "raise" would copy.
+
+    def _box(self, volume: NDArray) -> NDArray:
         (along_z, along_y, along_x), (first, second, third) = self._strips, self._stages
         block = volume[self._reach]
         for rows, columns, strip in along_y:
@@ -55,7 +57,7 @@ class Smoother:
             np.matmul(strip, first.reshape(len(first), -1)[columns], out=second[rows])
         for rows, columns, strip in along_x:
             np.matmul(second.reshape(len(third), -1)[:, columns], strip.T, out=third[:, rows])
-        return third.reshape(-1).take(self._picks)
+        return third
 
 
 def _used_columns(matrix: NDArray) -> slice:
