@@ -43,11 +43,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(options: dict[str, Any], problems: Problems) -> int:
-    from affectdyn.cli.configure import configure
-    from affectdyn.cli.levels import rebuild_reports, run_level
-    from affectdyn.cli.preview import preview
+    with process.importing():
+        from affectdyn.cli.configure import configure
 
-    settings, level = configure(options, problems), options["analysis_level"]
+        settings, level = configure(options, problems), options["analysis_level"]
+
+        from affectdyn.cli.levels import rebuild_reports, run_level
+        from affectdyn.cli.preview import preview
+
     process.keep_caches_in(settings.work)
     if options.get("dry_run"):
         return preview(settings, level)

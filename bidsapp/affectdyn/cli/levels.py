@@ -42,7 +42,8 @@ def _logged(settings: Settings, level: str, verbosity: int) -> Iterator[Path]:
 
 
 def run_level(settings: Settings, level: str, verbosity: int) -> int:
-    plan = (plan_participants if level == "participant" else plan_group)(settings)
+    with process.importing():
+        plan = (plan_participants if level == "participant" else plan_group)(settings)
     try:
         describe_dataset(settings, plan.preprocessed)
         with _logged(settings, level, verbosity) as logs:
@@ -51,7 +52,8 @@ def run_level(settings: Settings, level: str, verbosity: int) -> int:
                 settings.work, plan.subjects if level == "participant" else ["group"]
             ):
                 process.seed_compiled_kernels()
-                import_module("affectdyn.reports.plotting")  # Once, for all the workers.
+                with process.importing():
+                    import_module("affectdyn.reports.plotting")  # Once, for all the workers.
                 tally = run_steps(plan.steps, level, settings, logs)
             root = settings.output_dir
             tops = [*(f"sub-{subject}" for subject in plan.subjects), "group", "models"]

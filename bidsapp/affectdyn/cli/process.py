@@ -1,6 +1,8 @@
 """Prepare the process: threads, signals, where libraries cache, and turns with other jobs."""
 
+import atexit
 import fcntl
+import gc
 import logging
 import os
 import shutil
@@ -22,17 +24,31 @@ def prepared() -> Iterator[None]:
     for name in _THREAD_LIMITS:
         os.environ.setdefault(name, "1")  # Each step then raises it to --omp-nthreads.
     os.environ["MPLBACKEND"] = "agg"
+    os.environ["MPL_IGNORE_SYSTEM_FONTS"] = "1"  # Figures use matplotlib's own.
     if os.environ.get(COMPILED) and " avx2 " in Path("/proc/cpuinfo").read_text():
         # One target for all current x86 processors, so that the image's kernels fit any node.
         os.environ.setdefault("NUMBA_CPU_NAME", "x86-64-v3")
         os.environ.setdefault("NUMBA_CPU_FEATURES", "")
     stops = (signal.SIGINT, signal.SIGTERM)
     before = {stop: signal.signal(stop, signal.default_int_handler) for stop in stops}
+    atexit.register(gc.freeze)  # Python would search every library for garbage as it exits.
     try:
         yield
     finally:
+        gc.unfreeze()
         for stop, handler in before.items():
             signal.signal(stop, handler)
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Keep the garbage collector off what is made here, which is libraries and lasts to the end."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def keep_caches_in(work: Path) -> None:
