@@ -1,22 +1,26 @@
 """Brain maps as slices over the template."""
 
-import warnings
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Collection, Mapping
+from functools import lru_cache
 
 import nibabel as nib
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize
+from numpy.typing import NDArray
 
-from affectdyn.reports.parts import Figure
-from affectdyn.reports.plotting import canvas, finish
+from affectdyn.reports.parts import Figure, number
+from affectdyn.reports.plotting import DPI, SMALL, Canvas, finish, place, sheet, short, words
 from affectdyn.resources.resampling import load_template
 
 SLICES = (-30, -18, -6, 6, 18, 30, 44, 58)
-
-
-@cache
-def _template() -> nib.Nifti1Image:
-    return load_template().slicer[22:176:2, 22:214:2, ::2]
+_X, _Y = np.linspace(-76, 76, 134), np.linspace(78, -112, 167)
+"""The millimetres of a slice's pixels, from left to right and from the top down."""
+_TITLE, _FOOT, _SIDE = 30, 28, 8  # pixels
+_ROW = _TITLE + len(_Y)
+_BAR = 8.45  # inches from the left
 
 
 def brain_maps(
@@ -24,65 +28,111 @@ def brain_maps(
     title: str,
     caption: str,
     *,
-    units: str,
+    units: str | Mapping[str, str],
     threshold: float = 0.0,
+    thresholded: Collection[str] = (),
     slices: tuple[float, ...] = SLICES,
     shared_scale: bool = False,
 ) -> Figure:
     """One row of axial slices a map, in MNI millimetres, with the left of the brain on the left.
 
-    Values whose size is at most `threshold` are see-through. The scale is symmetric about 0.
+    Values whose size is at most `threshold` are hidden. `thresholded` names the maps that are
+    already 0 where nothing passed. Either way, what passed is drawn in solid colours; in other
+    maps weak values fade into the anatomy. `units` are of all the maps, or of each.
     """
-    template = _template()
-    anatomy = template.get_fdata(dtype=np.float32)
-    to_world = template.affine
-    planes = [round((z - to_world[2, 3]) / to_world[2, 2]) for z in slices]
-    voxels = np.stack(
-        np.meshgrid(*map(np.arange, anatomy.shape[:2]), planes, indexing="ij"), axis=-1
-    )
-    world = nib.affines.apply_affine(to_world, voxels)
-
-    def strip(values: np.ndarray) -> np.ndarray:
-        return np.concatenate(list(np.moveaxis(values, -1, 0)), axis=0).T
-
     volumes = {
         name: np.nan_to_num(image.get_fdata(dtype=np.float32)) for name, image in maps.items()
     }
-    peaks = {
-        name: float(np.percentile(np.abs(v[v != 0]), 99.5)) if v.any() else 1.0
-        for name, v in volumes.items()
-    }
-    figure, rows = canvas(
-        0.25 + 1.7 * len(maps), len(maps), squeeze=False, gridspec_kw={"hspace": 0.1}
-    )
-    for (name, image), (axes,) in zip(maps.items(), rows, strict=True):
-        nearest = nib.affines.apply_affine(np.linalg.inv(image.affine), world).round().astype(int)
-        inside = ((nearest >= 0) & (nearest < image.shape[:3])).all(axis=-1)
-        values = np.zeros(inside.shape)
-        values[inside] = volumes[name][tuple(nearest[inside].T)]
-        peak = max(peaks.values()) if shared_scale else peaks[name]
-        axes.imshow(
-            np.ma.masked_equal(strip(anatomy[:, :, planes]), 0),
-            cmap="gray",
-            origin="lower",
-            alpha=0.55,
-        )
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # An empty map is a result, not a fault.
-            shown = axes.imshow(
-                np.ma.masked_inside(strip(values), -threshold, threshold),
-                cmap="RdBu_r",
-                vmin=-peak,
-                vmax=peak,
-                origin="lower",
-                interpolation="nearest",
-            )
-        figure.colorbar(shown, ax=axes, label=units, shrink=0.85, pad=0.01, aspect=10)
-        axes.set_title(name, loc="left")
-        axes.set_xticks(
-            anatomy.shape[0] * (np.arange(len(slices)) + 0.5), [f"z = {z:g}" for z in slices]
-        )
-        axes.set_yticks([])
-        axes.tick_params(length=0, labelsize=8)
-        axes.spines[:].set_visible(False)
+    sizes = {name: np.abs(v[np.abs(v) > threshold]) for name, v in volumes.items()}
+    solid = {name: bool(threshold) or name in thresholded for name in maps}
+    peaks = {name: float(np.percentile(size, 99.5)) for name, size in sizes.items() if size.size}
+    if shared_scale:
+        peaks = dict.fromkeys(peaks, max(peaks.values(), default=0))
+    one_bar = shared_scale and isinstance(units, str) and len(set(solid.values())) == 1
+
+    figure = sheet((_ROW * len(maps) + _FOOT) / DPI)
+    anatomy = _anatomy(slices)
+    picture = np.full((_ROW * len(maps), anatomy.shape[1], 3), 255, np.uint8)
+    for at, (name, image) in enumerate(maps.items()):
+        top, heading = at * _ROW + _TITLE, short(words(name), 60)
+        values = _sample(volumes[name], image.affine, slices)
+        shown, row = np.abs(values) > threshold, np.repeat(anatomy[..., None], 3, axis=-1)
+        if name in peaks:
+            scale = _scale(peaks[name], threshold, solid=solid[name])
+            paint = scale.to_rgba(values[shown])
+            if solid[name]:
+                paint[:, 3] = 1
+            row[shown] += paint[:, 3:] * (paint[:, :3] - row[shown])
+            if not one_bar or name == next(iter(peaks)):
+                bar = place(figure, _BAR, (top + 8) / DPI, 0.11, (len(_Y) - 16) / DPI)
+                label = units if isinstance(units, str) else units[name]
+                clipped = max(sizes[one].max() for one in (peaks if one_bar else [name]))
+                _colour_bar(bar, scale, label, clipped=bool(clipped > peaks[name]))
+        if name not in peaks:
+            heading += ": no voxel passes" if solid[name] else ": empty"
+        elif not shown.any():
+            heading += f": {sizes[name].size:,} voxels, none in these slices"
+        picture[top : top + len(_Y)] = (255 * row).round()
+        _write(figure, _SIDE, top - 8, heading, size=10)
+    figure.figimage(picture, _SIDE, _FOOT, origin="upper", zorder=-1)
+    foot = len(picture) + 20
+    for at, z in enumerate(slices):
+        middle = _SIDE + len(_X) * (at + 0.5)
+        _write(figure, middle, foot, f"z = {number(float(z))}", size=SMALL, ha="center")
+    for x, side in ((_SIDE + 4, "L"), (_SIDE + len(_X) - 14, "R")):
+        _write(figure, x, _TITLE + 22, side, size=SMALL)
+    caption += " Weak values fade into the anatomy." * (not all(solid.values()))
+    caption += " All rows have one scale." * (one_bar and len(maps) > 1)
     return finish(figure, title, f"{caption} Left is on the left; z is in MNI millimetres.")
+
+
+def _write(figure: Canvas, x: float, y: float, text: str, **look: str | float) -> None:
+    """At so many pixels from the top left corner."""
+    figure.text(x / figure.bbox.width, 1 - y / figure.bbox.height, text, dict(look))
+
+
+def _sample(volume: NDArray, affine: NDArray, slices: tuple[float, ...]) -> NDArray:
+    """The nearest voxel to each pixel of the slices, side by side; 0 outside the volume."""
+    x, y, z = np.tile(_X, len(slices)), _Y[:, None], np.repeat(slices, len(_X))
+    nearest = [
+        np.floor((a * x + c * z + d + 0.5) + b * y).astype(np.intp)
+        for a, b, c, d in np.linalg.inv(affine)[:3]
+    ]
+    inside = np.logical_and.reduce(
+        [(index >= 0) & (index < n) for index, n in zip(nearest, volume.shape, strict=False)]
+    )
+    values = np.zeros(inside.shape, np.float32)
+    values[inside] = volume[tuple(index[inside] for index in nearest)]
+    return values
+
+
+@lru_cache(maxsize=4)
+def _anatomy(slices: tuple[float, ...]) -> NDArray:
+    """Light greys, on white."""
+    template = load_template()
+    values = _sample(np.asanyarray(template.dataobj), template.affine, slices)
+    return np.where(values > 0, 0.42 + 0.55 * values / (values.max() or 1), 1)
+
+
+def _scale(peak: float, threshold: float, *, solid: bool) -> ScalarMappable:
+    """Blue below 0 and red above. A solid scale has no pale middle to lose against the anatomy."""
+    level = np.linspace(-1, 1, 512)
+    if solid:
+        beyond = np.clip((np.abs(level) * peak - threshold) / (peak - threshold), 0, 1)
+        warm, cool = colormaps["YlOrRd"](0.4 + 0.6 * beyond), colormaps["Blues"](0.5 + 0.5 * beyond)
+        table = np.where(level[:, None] > 0, warm, cool)
+        table[:, 3] = np.abs(level) * peak > threshold
+    else:
+        table = colormaps["RdBu_r"]((level + 1) / 2)
+        table[:, 3] = np.clip(0.25 + 2 * np.abs(level), 0, 1)
+    return ScalarMappable(Normalize(-peak, peak), ListedColormap(table))
+
+
+def _colour_bar(axes: Axes, scale: ScalarMappable, label: str, *, clipped: bool) -> None:
+    """Pointed ends say that some values lie beyond it."""
+    peak = scale.get_clim()[1]
+    bar = axes.figure.colorbar(scale, cax=axes, extend="both" if clipped else "neither")
+    bar.set_ticks([-peak, 0, peak], labels=[number(value, 2) for value in (-peak, 0, peak)])
+    bar.set_label(label, size=9, rotation=90 * (len(label) > 2))
+    axes.yaxis.set_label_coords(7 if peak < 0.01 or peak > 999 else 5.5, 0.5)
+    axes.tick_params(labelsize=SMALL, length=2, pad=2)

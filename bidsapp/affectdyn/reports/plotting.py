@@ -1,86 +1,190 @@
 """The one look of all figures, in Okabe and Ito's colour-blind-safe colours."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure as Canvas
+from matplotlib.font_manager import FontProperties
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.patheffects import withStroke
 from matplotlib.rcsetup import cycler
+from matplotlib.textpath import text_to_path
 from numpy.typing import NDArray
 
 from affectdyn.reports.parts import Figure
 
 BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"
-SKY, PURPLE, YELLOW = "#56B4E9", "#CC79A7", "#F0E442"
+SKY, PURPLE, YELLOW, INDIGO = "#56B4E9", "#CC79A7", "#F0E442", "#332288"
 INK, GREY, PALE = "#222222", "#8A8A8A", "#E6E6E6"
-PALETTE = (BLUE, ORANGE, GREEN, VERMILION, SKY, PURPLE, YELLOW, "#332288", "#882255", "#999933")
-WIDTH = 9.5
+PALETTE = (BLUE, ORANGE, GREEN, VERMILION, SKY, PURPLE, YELLOW, INDIGO, "#882255", "#999933")
+MARKERS = "os^Dv<>Ph*"
+WIDTH, DPI = 9.5, 130
+"""Every figure has this width in inches, so that the page shows all text at one size."""
+FONT, SMALL = 9.5, 8.0
+_CROWD = 80  # dots
 
 mpl.rcParams.update(
     {
-        "font.size": 9.5,
+        "font.size": FONT,
         "axes.titlesize": 10,
+        "axes.titley": 1.0,  # Otherwise each title measures its axes at every drawing.
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.prop_cycle": cycler(color=PALETTE),
         "axes.formatter.useoffset": False,
+        "figure.labelsize": FONT,
+        "figure.autolayout": False,  # A user's matplotlibrc must not move what `place` has set.
+        "figure.constrained_layout.use": False,
+        "figure.constrained_layout.h_pad": 0.06,
+        "figure.constrained_layout.w_pad": 0.06,
         "legend.frameon": False,
+        "legend.handlelength": 1.4,
+        "legend.handletextpad": 0.5,
+        "legend.columnspacing": 1.5,
         "text.parse_math": False,  # A dollar sign in a user's label is a dollar sign.
     }
 )
 
 
-def canvas(
-    height: float, rows: int = 1, columns: int = 1, *, width: float = WIDTH, **grid: Any
-) -> tuple[Canvas, Any]:
-    """A figure and its axes, as `plt.subplots` gives them. Sizes are in inches."""
-    figure = Canvas(figsize=(width, height), layout="constrained")
+def canvas(height: float, rows: int = 1, columns: int = 1, **grid: Any) -> tuple[Canvas, Any]:
+    """A figure and its axes, as `plt.subplots` gives them, with margins fitted to the labels."""
+    figure = Canvas(figsize=(WIDTH, height), dpi=DPI, layout="constrained")
     return figure, figure.subplots(rows, columns, **grid)
+
+
+def panel_grid(
+    n: int, columns: int, height: float, extra: float = 0.0, **grid: Any
+) -> tuple[Canvas, list[Any]]:
+    """`n` panels in rows of `height` inches, with `extra` inches for what they share."""
+    columns = min(n, columns)
+    rows = -(-n // columns)
+    figure, panels = canvas(height * rows + extra, rows, columns, squeeze=False, **grid)
+    for spare in panels.flat[n:]:
+        spare.remove()
+    return figure, list(panels.flat[:n])
+
+
+def sheet(height: float) -> Canvas:
+    """A figure whose axes are set by `place`.
+
+    Fitting margins doubles the time of a figure, so those drawn for every participant use this.
+    """
+    return Canvas(figsize=(WIDTH, height), dpi=DPI)
+
+
+def place(figure: Canvas, left: float, top: float, width: float, height: float) -> Axes:
+    """Axes at so many inches from the top left corner."""
+    tall = figure.get_figheight()
+    return figure.add_axes((left / WIDTH, 1 - (top + height) / tall, width / WIDTH, height / tall))
 
 
 def finish(figure: Canvas, title: str, caption: str) -> Figure:
     buffer = io.BytesIO()
-    figure.savefig(
-        buffer, format="png", dpi=130, metadata={"Software": None}, pil_kwargs={"compress_level": 3}
+    # Not `savefig`, which draws a figure with fitted margins twice.
+    FigureCanvasAgg(figure).print_png(
+        buffer, metadata={"Software": None}, pil_kwargs={"compress_level": 3}
     )
     return Figure(title, caption, buffer.getvalue())
 
 
 def colours(n: int) -> list[str]:
-    return [PALETTE[at % len(PALETTE)] for at in range(n)]
+    """No two alike among the first 30."""
+    more = [to_hex(colour) for colour in mpl.colormaps["tab20b"](np.arange(20))]
+    known = [*PALETTE, *more[3::4], *more[2::4], *more[::4], *more[1::4]]
+    return [known[at % len(known)] for at in range(n)]
 
 
-def ribbon(axes: Axes, times: NDArray, labels: NDArray, palette: Sequence[str]) -> None:
-    """A strip coloured by each volume's state, from 0. Negative labels are censored, and white."""
-    half = (times[1] - times[0]) / 2
-    axes.imshow(
-        np.ma.masked_less(labels, 0)[None],
-        cmap=ListedColormap(list(palette)),
-        vmin=-0.5,
-        vmax=len(palette) - 0.5,
-        aspect="auto",
-        interpolation="nearest",
-        extent=(times[0] - half, times[-1] + half, 0, 1),
-    )
-    axes.set_yticks([])
+def ink_on(colour: Any) -> str:
+    """The colour of text that can be read on this one."""
+    return INK if np.dot(to_rgb(colour), [0.3, 0.6, 0.1]) > 0.5 else "white"
 
 
-def motion_trace(
-    axes: Axes, times: NDArray, displacement: NDArray, censored: NDArray, threshold: float
-) -> None:
-    """Framewise displacement, with the threshold dashed and censored volumes shaded."""
-    half = (times[1] - times[0]) / 2
-    spans = [(time - half, 2 * half) for time in times[censored]]
-    axes.broken_barh(spans, (0, 1), transform=axes.get_xaxis_transform(), color=PALE, linewidth=0)
-    axes.plot(times, displacement, color=INK, linewidth=0.8)
-    if threshold:
-        axes.axhline(threshold, color=VERMILION, linewidth=0.8, linestyle="--")
-    axes.set(xlabel="Time (s)", ylabel="FD (mm)", xlim=(times[0] - half, times[-1] + half))
-    axes.set_ylim(bottom=0)
+def short(name: str, most: int = 28) -> str:
+    """Cut in the middle, since long names often differ only at their ends."""
+    tail = (most - 1) // 2
+    return name if len(name) <= most else f"{name[: most - 1 - tail]}…{name[-tail:]}"
+
+
+def words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def first_of(shown: int, total: int, things: str) -> str:
+    """A caption's last sentence, where the figure has no room for everything."""
+    return f" Only the first {shown} of {total:,} {things} are drawn." if shown < total else ""
+
+
+@lru_cache(maxsize=1024)
+def _points(line: str, size: float) -> float:
+    return text_to_path.get_text_width_height_descent(line, FontProperties(size=size), False)[0]
+
+
+def text_width(texts: Iterable[str], size: float = FONT) -> float:
+    """Of the widest line, in inches."""
+    return max((_points(line, size) for text in texts for line in text.split("\n")), default=0) / 72
+
+
+def swatches(named: Mapping[str, str]) -> list[Artist]:
+    return [Patch(color=colour, label=name) for name, colour in named.items()]
+
+
+def key(label: str, colour: str, marker: str = "", **look: Any) -> Artist:
+    """A legend's entry for a marker, or without one for a line."""
+    look.setdefault("ls", "" if marker else "-")
+    return Line2D([], [], label=label, color=colour, marker=marker, **look)
+
+
+def _legend_columns(labels: Sequence[str]) -> int:
+    most = max(1, int((WIDTH - 0.2) / (text_width(labels) + 0.45)))
+    if sum(text_width([label]) + 0.45 for label in labels) < WIDTH - 0.2:
+        return len(labels)
+    return -(-len(labels) // -(-len(labels) // most))
+
+
+def legend_height(labels: Sequence[str]) -> float:
+    return 0.15 + 0.2 * -(-len(labels) // _legend_columns(labels))
+
+
+def legend(figure: Canvas, handles: Sequence[Any]) -> None:
+    """Above the figure, in as few rows as fit, and read along them."""
+    columns = _legend_columns([handle.get_label() for handle in handles])
+    across = [handle for at in range(columns) for handle in handles[at::columns]]
+    figure.legend(handles=across, loc="outside upper center", ncols=columns, borderaxespad=0.2)
+
+
+def name_columns(axes: Axes, names: Sequence[str], share: float = 0.85) -> None:
+    """Name the places 0, 1, ... along x, tilted or thinned as far as they need to be.
+
+    The axes will keep about `share` of their width once the margins are fitted.
+    """
+    names = [short(name, 24) for name in names]
+    room = share * WIDTH * axes.get_position(original=True).width / max(len(names), 1)
+    look: dict[str, Any] = {}
+    step = 1
+    if text_width(names) + 0.04 > room:
+        look = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+        if room < 0.22 or all(map(str.isdigit, names)):
+            look = {"rotation": 90, "size": SMALL}
+            step = int(np.ceil(0.11 / room))
+    axes.set_xticks(range(0, len(names), step), names[::step], **look)
+
+
+def name_rows(axes: Axes, names: Sequence[str], *, banded: bool = False, **text: Any) -> None:
+    """Name the places 0, 1, ... from the top down. Bands lead the eye along every other row."""
+    axes.set_yticks(range(len(names)), names, **text)
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    axes.tick_params(axis="y", length=0)
+    for at in range(0, len(names) * banded, 2):
+        axes.axhspan(at - 0.5, at + 0.5, color="#F4F4F4", linewidth=0, zorder=0)
 
 
 def heat_map(
@@ -89,51 +193,89 @@ def heat_map(
     rows: Sequence[str],
     columns: Sequence[str],
     label: str,
+    *,
+    bar: Axes | None = None,
     **image: Any,
 ) -> None:
-    """A matrix with its colour bar, and its numbers where they fit."""
-    shown = axes.imshow(values, **{"cmap": "cividis", **image})
-    axes.set_xticks(range(len(columns)), columns, rotation=40, ha="right", rotation_mode="anchor")
-    axes.set_yticks(range(len(rows)), rows)
-    axes.figure.colorbar(shown, ax=axes, label=label, shrink=0.8)
-    if max(values.shape) <= 10:
+    """A matrix with its numbers where they fit, and its colour bar beside it or in `bar`."""
+    shown = axes.imshow(values, **{"cmap": "cividis", "aspect": "auto", **image})
+    name_columns(axes, columns, 0.8 if bar is None else 1)
+    name_rows(axes, rows, size=FONT if len(rows) <= 12 else SMALL)
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    room = WIDTH * axes.get_position(original=True).width / len(columns)
+    axes.figure.colorbar(shown, cax=bar, ax=axes, label=label)
+    if room > 0.32 and len(rows) <= 12:
+        fills = shown.to_rgba(values)
         for (row, column), value in np.ndenumerate(values):
-            light = (
-                np.isnan(value)
-                or np.dot(shown.to_rgba(np.array([value]))[0, :3], [0.3, 0.6, 0.1]) > 0.5
-            )
-            text = "n/a" if np.isnan(value) else f"{value:.2f}"
-            axes.text(
-                column, row, text, ha="center", va="center", size=8, color=INK if light else "white"
-            )
+            if np.isfinite(value):
+                ink, text = ink_on(fills[row, column]), f"{value:.2f}".replace("-", "−")
+                axes.text(
+                    column,
+                    row,
+                    text,
+                    ha="center",
+                    va="center",
+                    size=SMALL,
+                    color=ink,
+                    in_layout=False,
+                )
+
+
+def dot_style(n: int) -> dict[str, Any]:
+    """Smaller and fainter as dots grow many, so that their density shows."""
+    size, alpha = (22, 0.8) if n < _CROWD else (9, 0.6) if n < 400 else (5, 0.4)
+    return {"s": size, "alpha": alpha, "linewidths": 0}
+
+
+def _mean_style(n: int) -> dict[str, Any]:
+    """A white edge shows the bar against a crowd of dots, but would hide one of a few."""
+    edge = [withStroke(linewidth=2.8, foreground="white")] * (n >= _CROWD)
+    return {"color": INK, "linewidth": 1.6, "path_effects": edge}
+
+
+def spread(values: NDArray) -> NDArray:
+    """Offsets that set dots apart across their axis: for many, widest where they are densest."""
+    offsets = 2 * (np.arange(len(values)) * 0.618034 % 1) - 1  # Golden steps fill a range evenly.
+    offsets[np.argsort(values)] = np.roll(offsets, -1) if len(values) > 1 else 0
+    if len(values) < _CROWD:
+        return 0.18 * offsets
+    counts, edges = np.histogram(values, 20)
+    return 0.36 * offsets * np.interp(values, (edges[1:] + edges[:-1]) / 2, counts / counts.max())
 
 
 def dots_by_group(
     axes: Axes, groups: Sequence[NDArray], names: Sequence[str], palette: Sequence[str]
 ) -> None:
     """One dot a participant, with each group's mean as a bar."""
-    rng = np.random.default_rng(0)
+    groups = [values[np.isfinite(values)] for values in groups]
+    style = dot_style(max(map(len, groups), default=0))
     for at, (values, colour) in enumerate(zip(groups, palette, strict=True)):
-        values = values[np.isfinite(values)]
-        size = 22 if len(values) < 80 else 7
-        axes.scatter(
-            at + rng.uniform(-0.17, 0.17, len(values)),
-            values,
-            size,
-            colour,
-            alpha=0.8,
-            linewidths=0,
-        )
         if len(values):
-            axes.hlines(values.mean(), at - 0.3, at + 0.3, color=INK, linewidth=1.6)
-    tilted: dict[str, Any] = (
-        {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
-        if sum(map(len, names)) > 22
-        else {}
-    )
-    axes.set_xticks(
-        range(len(names)),
-        [name if len(name) <= 24 else f"{name[:23]}…" for name in names],
-        **tilted,
-    )
+            axes.scatter(at + spread(values), values, color=colour, **style)
+            axes.plot([at - 0.3, at + 0.3], [values.mean()] * 2, **_mean_style(len(values)))
+    name_columns(axes, names)
     axes.set_xlim(-0.6, len(names) - 0.4)
+
+
+def dots_by_row(
+    axes: Axes, groups: Sequence[NDArray], names: Sequence[str], palette: Sequence[str]
+) -> None:
+    """As `dots_by_group`, but lying down for the sake of long names, and with a line at 0."""
+    groups = [values[np.isfinite(values)] for values in groups]
+    style = dot_style(max(map(len, groups), default=0))
+    axes.axvline(0, color=GREY, linewidth=0.8)
+    for at, (values, colour) in enumerate(zip(groups, palette, strict=True)):
+        if len(values):
+            axes.scatter(values, at + spread(values), color=colour, **style)
+            axes.plot([values.mean()] * 2, [at - 0.3, at + 0.3], **_mean_style(len(values)))
+    name_rows(axes, names, banded=True)
+
+
+def null_histogram(axes: Axes, null: NDArray, mark: float, bins: int = 24) -> None:
+    """A null distribution in grey, and the value that it is held against."""
+    null = null[np.isfinite(null)]
+    counts, edges = np.histogram(null, np.histogram_bin_edges(np.r_[null, mark], bins))
+    axes.stairs(counts, edges, fill=True, color=GREY)
+    axes.axvline(mark, color=VERMILION, linewidth=2)
+    axes.locator_params(axis="y", integer=True)

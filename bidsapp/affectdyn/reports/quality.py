@@ -111,15 +111,24 @@ def quality_chapter(runs: pd.DataFrame) -> Chapter:
 
 
 def _motion_figure(scans: pd.DataFrame) -> Figure:
-    from affectdyn.reports.plotting import BLUE, canvas, finish
+    from affectdyn.reports.plotting import BLUE, dot_style, finish, place, sheet
 
-    figure, (left, right) = canvas(2.5, 1, 2)
+    figure, caption = sheet(2.5), "The time that censoring leaves of each run."
     minutes = scans["kept_volumes"] * scans["repetition_time"] / 60
     censored = 100 * (1 - scans["kept_volumes"] / scans["volumes"])
-    left.scatter(scans["mean_fd"], censored, 20, BLUE, alpha=0.7, linewidths=0, clip_on=False)
-    left.set(xlabel="Mean framewise displacement (mm)", ylabel="Volumes censored (%)")
-    left.set_ylim(0, max(1, 1.1 * censored.max()))
-    right.hist(minutes, bins=np.linspace(0, max(minutes.max(), 1) * 1.05, 31), color=BLUE)
-    right.set(xlabel="Time kept (minutes)", ylabel="Runs")
-    right.yaxis.get_major_locator().set_params(integer=True)
-    return finish(figure, "Motion and censoring", "Each dot is one run.")
+    if known := scans["mean_fd"].notna().any():
+        left = place(figure, 0.75, 0.1, 3.85, 1.9)
+        left.scatter(scans["mean_fd"], censored, color=BLUE, clip_on=False, **dot_style(len(scans)))
+        left.set(xlabel="Mean framewise displacement (mm)", ylabel="Volumes censored (%)")
+        left.set(
+            xlim=(0, 1.05 * scans["mean_fd"].max() or 1), ylim=(0, max(1, 1.1 * censored.max()))
+        )
+        left.locator_params(nbins=5)
+        caption = "Left: each dot is one run. Right: the time that censoring leaves of each run."
+    start = 5.45 if known else 0.75
+    right = place(figure, start, 0.1, 9.3 - start, 1.9)
+    edges = np.linspace(0, max(minutes.max(), 1) * 1.05, 31)
+    right.stairs(np.histogram(minutes.dropna(), edges)[0], edges, fill=True, color=BLUE)
+    right.set(xlabel="Time kept (minutes)", ylabel="Runs", xlim=(0, edges[-1]))
+    right.locator_params(axis="y", nbins=5, integer=True)
+    return finish(figure, "Motion and censoring", caption)

@@ -1,31 +1,36 @@
 """The figures of one run: its recordings, and their prediction."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from affectdyn.analyses.autonomic.options import HEART, SKIN, WORDS
-from affectdyn.analyses.autonomic.quality import stretches
 from affectdyn.analyses.autonomic.traces import EXCERPTS
+from affectdyn.reports import timelines
 from affectdyn.reports.parts import Figure
 from affectdyn.reports.plotting import (
     BLUE,
     GREEN,
     GREY,
     INK,
-    ORANGE,
     PALE,
     VERMILION,
     WIDTH,
-    Canvas,
-    canvas,
     finish,
+    key,
+    legend,
+    place,
+    short,
+    swatches,
 )
 
 COLOURS = {HEART: VERMILION, SKIN: BLUE}
+_REJECTED = "#F6DDA6"
+_LEFT = 1.15
 _EXCERPT_TITLES = ("Start of the scan", "Longest rejection, or else the middle", "End of the scan")
 
 
@@ -37,39 +42,41 @@ def recording_figure(
     channels: Mapping[str, Mapping[str, Any]],
 ) -> Figure:
     """`series` has the columns `time` and `censored` too."""
-    rows = [list(EXCERPTS)] * (beats is not None) + [[measure] * 3 for measure in channels]
-    figure = Canvas(figsize=(WIDTH, 0.3 + 1.45 * len(rows)), layout="constrained")
-    panels = figure.subplot_mosaic(rows)  # type: ignore[arg-type]
-    times = series["time"].to_numpy()
-    step = times[1] - times[0]
-    for measure, channel in channels.items():
-        axes, raw = panels[measure], traces[traces["trace"] == measure]
-        rejected = series[measure].isna() & (series["censored"] == 0)
-        for flags, colour in ((series["censored"] == 1, PALE), (rejected, ORANGE)):
-            spans = [(times[a] - step / 2, (b - a) * step) for a, b in stretches(flags.to_numpy())]
-            _shade(axes, spans, colour)
+    times, censored = series["time"].to_numpy(), (series["censored"] == 1).to_numpy()
+    end = len(times) * (times[1] - times[0])
+    figure, rows = timelines.strips(
+        [1.2] * len(channels), (0, end), left=_LEFT, top=0.4 if beats is None else 2.1
+    )
+    for axes, (measure, channel) in zip(rows, channels.items(), strict=True):
+        raw = traces[traces["trace"] == measure]
+        timelines.shade_volumes(axes, times, censored)
+        timelines.shade_volumes(
+            axes, times, series[measure].isna().to_numpy() & ~censored, _REJECTED
+        )
         if measure == HEART and beats is not None:
             good = beats[beats["accepted"] == 1]
             axes.plot(good["onset"], good["rate"], ".", color=GREY, markersize=1.5)
         axes.plot(raw["time"], raw["value"], color=GREY, linewidth=0.6)
         axes.plot(times, series[measure], color=COLOURS[measure], linewidth=1.1)
-        label = f"{WORDS[measure].capitalize()}\n({str(channel['units'] or 'as recorded')[:16]})"
-        axes.set(ylabel=label, xlim=(0, len(times) * step))
-    axes.set_xlabel("Time (s)")
-    caption = (
-        "Coloured lines are means for each volume, and grey marks what they were made from. "
-        "Orange stretches failed the quality gate; pale ones are censored volumes."
-    )
+        units = short(str(channel["units"] or "as recorded"), 14)
+        axes.set_ylabel(f"{WORDS[measure].capitalize()}\n({units})")
+        axes.locator_params(axis="y", nbins=4)
+    figure.align_ylabels(rows)
+    keys = swatches({"Failed the quality gate": _REJECTED, "Censored volume": PALE})
+    caption = "Coloured lines are means for each volume, and grey marks what they were made from."
     if beats is not None:
-        for excerpt, title in zip(EXCERPTS, _EXCERPT_TITLES, strict=True):
-            _excerpt(panels[excerpt], traces, excerpt, beats, len(times) * step)
-            panels[excerpt].set_title(title, loc="left")
-        panels[EXCERPTS[0]].set_ylabel(str(channels[HEART]["column"])[:18])
-        caption = (
-            "Top: the waveform, with a dot at each beat. Dashed lines are the scan's start and "
-            "end, "
-            f"and green ticks the scanner's triggers, where they were recorded. {caption}"
-        )
+        step = (WIDTH - _LEFT) / len(EXCERPTS)
+        for at, (excerpt, title) in enumerate(zip(EXCERPTS, _EXCERPT_TITLES, strict=True)):
+            axes = place(figure, _LEFT + at * step, 0.6, step - 0.25, 0.95)
+            _excerpt(axes, traces, excerpt, beats, end)
+            axes.set_title(title, loc="left", size=9.5)
+            axes.set_ylabel(f"Waveform\n({short(str(channels[HEART]['column']), 12)})" * (not at))
+            axes.set_xlabel("Time (s)", labelpad=1)
+        keys += [key("Beat", VERMILION, "o", ms=4), key("Scan's start or end", GREY, ls="--")]
+        if (traces["trace"] == "trigger").any():
+            keys.append(key("Scanner trigger", GREEN, "|", mew=1.5, ms=8))
+        caption = f"Top: three excerpts, to check the beats and the timing. {caption}"
+    legend(figure, keys)
     return finish(figure, f"Recordings: {name}", caption)
 
 
@@ -79,13 +86,13 @@ def _excerpt(
     wave = traces[traces["trace"] == excerpt]
     axes.set_yticks([])
     if len(wave) < 2:
+        axes.set_xticks([])
         axes.text(0.5, 0.5, "Not recorded", ha="center", transform=axes.transAxes)
         return
     first, last = wave["time"].iloc[[0, -1]]
     onsets = beats["onset"].to_numpy(float)
     edges = np.concatenate([[min([first, *onsets[:1]])], onsets, [max([last, *onsets[-1:]])]])
-    rejected = stretches(np.append(True, beats["accepted"] == 0))
-    _shade(axes, [(edges[a], edges[b] - edges[a]) for a, b in rejected], ORANGE)
+    timelines.shade(axes, edges, np.append(True, beats["accepted"] == 0), _REJECTED)
     axes.plot(wave["time"], wave["value"], color=INK, linewidth=0.7)
     near = onsets[(onsets >= first) & (onsets <= last)]
     axes.plot(
@@ -96,14 +103,13 @@ def _excerpt(
     for edge in (0, end):
         axes.axvline(edge, color=GREY, linestyle="--", linewidth=0.8)
     axes.set_xlim(first - 0.2, last + 0.2)
+    axes.locator_params(axis="x", nbins=5, integer=True)
     axes.margins(y=0.18)
 
 
-def _shade(axes: Axes, spans: list[tuple[float, float]], colour: str) -> None:
-    alpha = 1 if colour == PALE else 0.35
-    axes.broken_barh(
-        spans, (0, 1), transform=axes.get_xaxis_transform(), color=colour, alpha=alpha, linewidth=0
-    )
+def course_keys(measures: Iterable[str]) -> list[Artist]:
+    predicted = [key(f"Predicted {WORDS[name]}", COLOURS[name]) for name in measures]
+    return [key("Observed", INK, linewidth=0.9), *predicted]
 
 
 def prediction_figure(
@@ -111,35 +117,28 @@ def prediction_figure(
 ) -> Figure:
     """`most_lag` is in seconds."""
     measures = list(shifts["outcome"].unique())
-    figure, rows = canvas(
-        0.6 + 1.6 * len(measures),
-        len(measures),
-        2,
-        squeeze=False,
-        width_ratios=[2.4, 1],
-        sharex="col",
+    times = series["time"].to_numpy()
+    figure, rows = timelines.strips(
+        [1.4] * len(measures), timelines.span_of(times), left=0.85, right=3.2, top=0.4, gap=0.15
     )
-    for measure, (course, lags) in zip(measures, rows, strict=True):
-        times, colour = series["time"], COLOURS[measure]
+    for at, (measure, course) in enumerate(zip(measures, rows, strict=True)):
+        colour, lags = COLOURS[measure], place(figure, 7.1, 0.4 + 1.55 * at, 2.2, 1.4)
         band = series[[f"{measure}_null_low", f"{measure}_null_high"]].to_numpy().T
-        course.fill_between(times, *band, color=PALE, linewidth=0, label="Null")
-        course.plot(
-            times, series[f"{measure}_standardised"], color=INK, linewidth=0.8, label="Observed"
-        )
-        course.plot(
-            times, series[f"{measure}_predicted"], color=colour, linewidth=1.1, label="Predicted"
-        )
-        course.set(ylabel=f"{WORDS[measure].capitalize()}\n(SD)", xlim=(0, times.iloc[-1]))
+        course.fill_between(times, *band, color=PALE, linewidth=0)
+        course.plot(times, series[f"{measure}_standardised"], color=INK, linewidth=0.8)
+        course.plot(times, series[f"{measure}_predicted"], color=colour, linewidth=1.1)
+        course.set_ylabel(f"{WORDS[measure].capitalize()}\n(SD)")
+        course.locator_params(axis="y", nbins=4, integer=True)
         own = shifts[shifts["outcome"] == measure].sort_values("lag")
         null, shown = own.loc[own["far"] == 1, "r"], own[own["lag"].abs() <= most_lag]
         lags.axhspan(*null.quantile([0.025, 0.975]), color=PALE, linewidth=0)
         lags.axhline(null.mean(), color=GREY, linewidth=0.8)
         lags.plot(shown["lag"], shown["r"], color=colour)
         lags.plot(0, own.loc[own["shift"] == 0, "r"].iloc[0], "o", color=INK, markersize=4)
-        lags.set_ylabel("r")
-    course.set_xlabel("Time (s)")
-    lags.set_xlabel("Lag (s)")
-    figure.legend(*rows[0][0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+        lags.set(xlabel="Lag (s)", ylabel="Accuracy (r)", xlim=(-most_lag, most_lag))
+        lags.locator_params(axis="y", nbins=4)
+        lags.xaxis.set_visible(course is rows[-1])
+    legend(figure, [*course_keys(measures), *swatches({"Shift null": PALE})])
     caption = (
         "Left: each measure without its trend, and its cross-validated prediction. Right: accuracy "
         "with the measure moved in time; at a negative lag the brain follows the body, and the dot "

@@ -1,12 +1,12 @@
-"""The figures that several analyses draw."""
+"""The figure of a compared column, which every analysis draws."""
 
 from collections.abc import Mapping
 
 import pandas as pd
 
 from affectdyn.analyses.base.comparisons import MAX_GROUPS
+from affectdyn.reports import plotting
 from affectdyn.reports.parts import Figure
-from affectdyn.reports.plotting import BLUE, canvas, colours, dots_by_group, finish
 
 
 def comparison_figure(
@@ -17,23 +17,20 @@ def comparison_figure(
     `names` gives the axis label of each measure to show.
     """
     own = values[values["column"] == column].join(measures[list(names)], on="participant_id")
-    figure, (panels,) = canvas(3.0, 1, len(names), squeeze=False)
-    levels = list(own["level"].dropna().unique())[:MAX_GROUPS]
+    known = list(own["level"].dropna().unique())
+    levels = known[:MAX_GROUPS]
+    tilted = len(levels) > 3 or plotting.text_width(levels) > 1
+    figure, (panels,) = plotting.canvas(2.9 + 1.1 * tilted, 1, len(names), squeeze=False)
     for axes, (measure, name) in zip(panels, names.items(), strict=True):
         if levels:
             groups = [own.loc[own["level"] == level, measure].to_numpy(float) for level in levels]
-            dots_by_group(axes, groups, levels, colours(len(levels)))
+            # One colour, since the others stand for states and measures in the same chapter.
+            plotting.dots_by_group(axes, groups, levels, [plotting.INDIGO] * len(levels))
         else:
-            axes.scatter(
-                own["value"],
-                own[measure],
-                22 if len(own) < 200 else 7,
-                BLUE,
-                alpha=0.8,
-                linewidths=0,
-            )
-        axes.set(xlabel=column[:60], ylabel=name)
-    caption = "Each dot is a participant, before adjustment." + (
-        " Bars are means." if levels else ""
-    )
-    return finish(figure, f"By {column}", caption)
+            style = plotting.dot_style(len(own))
+            axes.scatter(own["value"], own[measure], color=plotting.INDIGO, **style)
+        axes.set_ylabel(name)
+    figure.supxlabel(plotting.short(column, 80))
+    caption = "Each dot is a participant, before adjustment." + " Bars are means." * bool(levels)
+    caption += plotting.first_of(len(levels), len(known), "levels")
+    return plotting.finish(figure, f"By {column}", caption)

@@ -8,10 +8,23 @@ from matplotlib.patches import FancyArrowPatch
 from affectdyn.models.trial_networks.network import RESPONSE, Network
 from affectdyn.models.trial_networks.trials import PRIME, RESPONSES
 from affectdyn.reports.parts import Figure
-from affectdyn.reports.plotting import BLUE, GREY, INK, ORANGE, PALE, VERMILION, canvas, finish
+from affectdyn.reports.plotting import (
+    GREY,
+    INDIGO,
+    INK,
+    PALE,
+    SMALL,
+    VERMILION,
+    canvas,
+    finish,
+    short,
+    swatches,
+    words,
+)
 
-RESPONSE_COLOURS = (BLUE, ORANGE, VERMILION)
-_MOST_LABELLED_ROWS = 8
+RESPONSE_COLOURS = dict(zip(RESPONSES, ("#99D8C9", INDIGO, VERMILION), strict=True))
+"""Light, dark and between, and none of them the colour of a trial's congruency."""
+_MOST_LABELLED_ROWS = 16
 
 
 def network_figure(network: Network, tables: pd.DataFrame, remark: str) -> Figure:
@@ -20,7 +33,7 @@ def network_figure(network: Network, tables: pd.DataFrame, remark: str) -> Figur
     tallest = max(sum(x == column for x, _ in places.values()) for column, _ in places.values())
     across = min(len(network.nodes), 5 if len(network.nodes) == 5 else 4)
     down = -(-len(network.nodes) // across)
-    heights = [0.55 * tallest + 0.3, 1.75 * down]
+    heights = [0.55 * tallest + 0.3, 1.85 * down + 0.3]
     figure, unused = canvas(sum(heights))
     unused.remove()
     above, below = figure.subfigures(2, 1, squeeze=False, height_ratios=heights)[:, 0]
@@ -30,19 +43,22 @@ def network_figure(network: Network, tables: pd.DataFrame, remark: str) -> Figur
         _table(axes, node.name, node.parents, node.settings(), tables[tables["node"] == node.name])
     for axes in panels[len(network.nodes) :]:
         axes.remove()
+    for axes in panels[: len(network.nodes) : across]:
+        axes.set_ylabel("Probability", size=9)
+    keys = {"node is on": GREY} | {
+        f"{name} response": ink for name, ink in RESPONSE_COLOURS.items()
+    }
+    below.legend(handles=swatches(keys), loc="outside upper center", ncols=len(keys))
     caption = (
         f"{network.description} Solid boxes are observed, dashed ones are hidden, and grey ones "
-        "are "
-        "the previous trial's (′). Below is each node's probability of being on, and that of a "
-        "fast "
-        "(blue), slow (orange) or error (red) response, for each setting of its parents, whose "
-        f"states are the digits. {remark}"
+        "are the previous trial's (′). Below are each node's probabilities for each setting of its "
+        f"parents, whose states are the digits, in the order named. {remark}"
     )
     return finish(figure, f"The network {network.name}", caption.strip())
 
 
 def _shown(name: str) -> str:
-    return name.replace("_", " ").replace(PRIME, "′")
+    return short(words(name).replace(PRIME, "′"), 22)
 
 
 def _places(network: Network) -> dict[str, tuple[int, float]]:
@@ -107,17 +123,16 @@ def _table(
     axes: Axes, name: str, parents: tuple[str, ...], settings: np.ndarray, rows: pd.DataFrame
 ) -> None:
     at, bottom = np.arange(len(rows)), np.zeros(len(rows))
-    parts = zip(RESPONSES, RESPONSE_COLOURS, strict=True) if name == RESPONSE else [("on", GREY)]
+    parts = RESPONSE_COLOURS.items() if name == RESPONSE else [("on", GREY)]
     for column, colour in parts:
         axes.bar(at, rows[column], 0.7, bottom=bottom, color=colour)
         bottom = bottom + rows[column].to_numpy()
     for unreached in at[np.isnan(bottom)]:
         axes.text(unreached, 0.03, "n/a", ha="center", size=7, color=GREY)
     labels = ["".join(map(str, row)) for row in settings]
-    axes.set_xticks(
-        *((at, labels) if len(at) <= _MOST_LABELLED_ROWS else ([],)),
-    )
+    step = -(-len(at) // _MOST_LABELLED_ROWS)
+    axes.set_xticks(at[::step], labels[::step], rotation=90 * (len(at) > 4))
     axes.set(ylim=(0, 1), yticks=[0, 0.5, 1], xlim=(-0.7, len(at) - 0.3))
     axes.set_title(_shown(name), size=9)
-    axes.set_xlabel(",\n".join(map(_shown, parents)), size=8)
-    axes.tick_params(labelsize=7.5 if len(at) <= 4 else 6.5)
+    axes.set_xlabel(",\n".join(map(_shown, parents)) or "no parents", size=SMALL)
+    axes.tick_params(labelsize=SMALL if len(at) <= 8 else 7)

@@ -3,14 +3,15 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.patches import FancyArrowPatch, Patch
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colors import to_rgba
 from numpy.typing import NDArray
 
 from affectdyn.analyses.emotion.options import PUBLISHED, EmotionOptions
 from affectdyn.models import markov
-from affectdyn.reports import plotting
-from affectdyn.reports.parts import Figure
-from affectdyn.reports.plotting import BLUE, GREY, INK, ORANGE, canvas, finish
+from affectdyn.reports import plotting, timelines
+from affectdyn.reports.parts import Figure, number
+from affectdyn.reports.plotting import BLUE, GREY, ORANGE, canvas, finish, place, short
 
 _USUAL = dict(
     zip(
@@ -19,6 +20,7 @@ _USUAL = dict(
         strict=True,
     )
 )
+_MOST_ARROWS = 60
 _NULL_NAMES = {"phase": "Shared-phase surrogates", "wavelet": "Wavelet surrogates (the paper's)"}
 
 
@@ -29,93 +31,141 @@ def palette(options: EmotionOptions) -> list[str]:
     return [GREY if state == options.baseline else next(others) for state in options.states]
 
 
-def _legend(figure: plotting.Canvas, options: EmotionOptions) -> None:
-    handles = [
-        Patch(color=colour, label=state)
-        for state, colour in zip(options.states, palette(options), strict=True)
-    ]
-    figure.legend(
-        handles=handles, loc="outside upper center", ncols=min(7, len(handles)), handlelength=1.2
-    )
+def _names(options: EmotionOptions) -> list[str]:
+    return [short(state, 16) for state in options.states]
 
 
 def run_figure(
     name: str, scores: NDArray, censoring: pd.DataFrame, options: EmotionOptions, threshold: float
 ) -> Figure:
-    figure, (traces, states, motion) = canvas(3.9, 3, sharex=True, height_ratios=[3.2, 0.55, 1.1])
-    times = censoring["time"].to_numpy()
-    for score, colour in zip(scores.T, palette(options), strict=True):
-        traces.plot(times, score, color=colour, linewidth=0.8)
-    traces.set_ylabel("Score (a.u.)")
-    plotting.ribbon(states, times, markov.label_volumes(scores), palette(options))
-    states.set_ylabel("State")
-    plotting.motion_trace(
-        motion,
-        times,
-        censoring["framewise_displacement"].to_numpy(),
-        np.isnan(scores[:, 0]),
-        threshold,
+    times, names, colours = censoring["time"].to_numpy(), _names(options), palette(options)
+    span, labels = timelines.span_of(times), markov.label_volumes(scores)
+    figure, (traces, states, motion) = timelines.strips(
+        [0.32 * len(names), 0.25, 0.6], span, left=timelines.margin_for(names)
     )
-    figure.align_ylabels()
-    _legend(figure, options)
+    highest = np.where(labels == np.arange(len(names))[:, None], labels, -1)
+    timelines.ribbons(traces, span, highest, names, colours, alpha=0.6)
+    low, high = np.nanmin(scores), np.nanmax(scores)
+    timelines.lanes(traces, times, (scores - low) / (high - low or 1))
+    timelines.ribbons(states, span, labels[None], ["State"], colours)
+    displacement = censoring["framewise_displacement"].to_numpy(float)
+    moved = timelines.motion_trace(motion, times, displacement, labels < 0, threshold)
     caption = (
-        "Each map's score, the state with the highest score, and framewise displacement (FD). "
-        "Censored volumes are gaps above and shaded below; a dashed line marks the threshold."
+        f"Each map's score, on one scale from {number(low, 2)} to {number(high, 2)} (arbitrary "
+        "units), coloured where it is the highest and so gives the state. Gaps are censored "
+        f"volumes. {moved}"
     )
-    return finish(figure, name, caption)
+    return finish(figure, f"Scores and states: {name}", caption)
 
 
 def transitions_figure(matrix: NDArray, options: EmotionOptions, whose: str) -> Figure:
-    figure, (left, right) = canvas(4.0, 1, 2, width_ratios=[1.15, 1])
-    left.set_title(" ")  # Keeps the top row clear of the edge.
-    plotting.heat_map(left, matrix, options.states, options.states, "Probability", vmin=0)
+    names = _names(options)
+    margin, side = plotting.text_width(names) + 0.4, max(2.8, min(0.125 * len(names), 3.8))
+    figure = plotting.sheet(side + 0.3 + margin * (0.7 if len(names) <= 12 else 1))
+    left, bar = (
+        place(figure, margin, 0.1, side, side),
+        place(figure, margin + side + 0.1, 0.1, 0.13, side),
+    )
+    plotting.heat_map(left, matrix, names, names, "Probability", bar=bar, vmin=0)
     left.set(xlabel="To", ylabel="From")
+    start = margin + side + 0.9
+    right = place(figure, start, 0.05, plotting.WIDTH - start - 0.05, figure.get_figheight() - 0.1)
     _graph(right, np.nan_to_num(matrix), options)
     caption = (
         f"{whose} The diagonal is the probability of staying. In the graph, an arrow has the "
-        "colour "
-        "of the state that it leaves and a width that grows with its probability; "
-        f"{options.baseline} "
-        "is placed in the middle by convention, not by the data."
+        "colour of the state that it leaves and a width that grows with its probability; "
+        f"{options.baseline} is large and in the middle by convention, not by the data."
+    )
+    caption += " A blank row is a state that was never followed." * bool(np.isnan(matrix).any())
+    caption += f" The {_MOST_ARROWS} widest arrows are drawn." * (
+        len(names) * (len(names) - 1) > _MOST_ARROWS
     )
     return finish(figure, "Transitions from one volume to the next", caption)
 
 
 def _graph(axes: Axes, matrix: NDArray, options: EmotionOptions) -> None:
-    states, colours = options.states, palette(options)
-    ring = [state for state in states if state != options.baseline]
-    angles = np.pi / 2 - 2 * np.pi * (np.arange(len(ring)) + 0.5) / len(ring)
-    places = {
-        state: (np.cos(angle), np.sin(angle)) for state, angle in zip(ring, angles, strict=True)
-    }
-    places[options.baseline] = (0.0, 0.0)
-    moves = matrix * (1 - np.eye(len(states)))
-    strength = moves / (moves.max() or 1)
-    for flat in np.argsort(strength, axis=None)[-60:]:
-        source, target = np.unravel_index(flat, strength.shape)
-        if share := strength[source, target]:
-            axes.add_patch(
-                FancyArrowPatch(
-                    places[states[source]], places[states[target]], connectionstyle="arc3,rad=0.14",
-                    arrowstyle="-|>", mutation_scale=7 + 7 * share, shrinkA=15, shrinkB=15,
-                    linewidth=4.5 * share, color=colours[source], alpha=0.25 + 0.7 * share,
-                )
-            )  # fmt: skip
-    for state, colour in zip(states, colours, strict=True):
-        x, y = places[state]
-        axes.scatter(x, y, 520, colour, edgecolors="white", zorder=3)
-        backing = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1}
-        axes.text(
-            x * 1.04,
-            y + (0.25 if y > 0.1 else -0.25),
-            state,
-            ha="center",
-            va="center",
-            bbox=backing,
-            zorder=4,
-        )
-    axes.set(xlim=(-1.45, 1.45), ylim=(-1.35, 1.35), aspect="equal")
+    """Places are complex numbers, with the ring at radius 1."""
+    names, colours = _names(options), palette(options)
+    middle, n = options.states.index(options.baseline), len(names)
+    ring = np.exp(1j * (np.pi / 2 - 2 * np.pi * np.arange(n - 1) / (n - 1)))
+    places = np.insert(ring, middle, 0)
+    radii = np.insert(np.full(n - 1, min(0.12, 2.4 / n)), middle, 0.24)
+    _arrows(axes, matrix * (1 - np.eye(n)), places, radii, colours)
+    circle = np.exp(2j * np.pi * np.linspace(0, 1, 48))
+    discs = _points(places[:, None] + radii[:, None] * circle)
+    axes.add_collection(PolyCollection(list(discs), facecolors=colours, zorder=3))
+    width = axes.get_position().width * plotting.WIDTH
+    size = plotting.FONT if n <= 9 else plotting.SMALL
+    for at, name in enumerate(names):
+        x, y = _points(places[at] * (1.05 + radii[at]))
+        if at == middle:
+            backing = {"facecolor": GREY, "linewidth": 0, "boxstyle": "round,pad=0.15"}
+            axes.text(
+                x,
+                y,
+                short(name, 11),
+                ha="center",
+                va="center",
+                size=plotting.SMALL,
+                bbox=backing,
+                zorder=4,
+            )
+        elif n > 13:
+            turn = np.degrees(np.angle(places[at] * (1 if x > 0 else -1)))
+            axes.text(
+                x,
+                y,
+                name,
+                ha="left" if x > 0 else "right",
+                va="center",
+                size=size,
+                rotation=turn,
+                rotation_mode="anchor",
+            )
+        else:
+            side = "center" if abs(x) < 0.1 else "left" if x > 0 else "right"
+            level = "center" if abs(y) < 1 else "bottom" if y > 0 else "top"
+            axes.text(x, y, name, ha=side, va=level, size=size)
+    label, height = (
+        plotting.text_width(names, size),
+        axes.get_position().height * axes.figure.bbox.height / plotting.DPI,
+    )
+    inch = 1.17 / min(width / 2 - label, height / 2 - (label if n > 13 else 0.2))
+    axes.set(xlim=np.array([-0.5, 0.5]) * width * inch, ylim=np.array([-0.5, 0.5]) * height * inch)
     axes.set_axis_off()
+
+
+def _points(places: NDArray) -> NDArray:
+    return np.stack([places.real, places.imag], axis=-1)
+
+
+def _arrows(
+    axes: Axes, moves: NDArray, places: NDArray, radii: NDArray, colours: list[str]
+) -> None:
+    """Each bends to its right, and one across the ring bends clear of the middle."""
+    shares, along = moves / (moves.max() or 1), np.linspace(0, 1, 120)
+    shafts, heads, widths, inks = [], [], [], []
+    for flat in np.argsort(shares, axis=None)[-_MOST_ARROWS:]:
+        source, target = np.unravel_index(flat, shares.shape)
+        if not (share := shares[source, target]):
+            continue
+        start, end = places[source], places[target]
+        bend = 0.32 if abs(start + end) < 0.5 else 0.1
+        pull = (start + end) / 2 - 1j * bend * (end - start)
+        path = (1 - along) ** 2 * start + 2 * along * (1 - along) * pull + along**2 * end
+        head = 0.05 + 0.07 * share
+        clear = (abs(path - start) > radii[source]) & (
+            abs(path - end) > radii[target] + head + 0.02
+        )
+        if len(path := path[clear]) < 2:
+            continue
+        ahead = head * (path[-1] - path[-2]) / abs(path[-1] - path[-2])
+        shafts.append(_points(path))
+        heads.append(_points(path[-1] + ahead * np.array([1, 0.5j, -0.5j])))
+        widths.append(4.5 * share)
+        inks.append(to_rgba(colours[source], 0.25 + 0.7 * share))
+    axes.add_collection(LineCollection(shafts, colors=inks, linewidths=widths, capstyle="butt"))
+    axes.add_collection(PolyCollection(heads, facecolors=inks, linewidths=0, zorder=2))
 
 
 def states_figure(by_state: pd.DataFrame, options: EmotionOptions) -> Figure:
@@ -124,14 +174,14 @@ def states_figure(by_state: pd.DataFrame, options: EmotionOptions) -> Figure:
         "dwell_time": "Dwell time (s)",
         "hubness": "Hubness (share of entries)",
     }
-    figure, panels = canvas(3.2, 1, 3)
+    figure, panels = plotting.panel_grid(3, 3 if len(options.states) <= 12 else 1, 3.2)
     for axes, (measure, name) in zip(panels, names.items(), strict=True):
         groups = [
             by_state.loc[by_state["state"] == state, measure].to_numpy(float)
             for state in options.states
         ]
-        plotting.dots_by_group(axes, groups, options.states, palette(options))
-        axes.set_ylabel(name)
+        plotting.dots_by_group(axes, groups, _names(options), palette(options))
+        axes.set(ylabel=name, ylim=(0, None))
     caption = (
         "Each dot is a participant, and bars are means. Hubness is the share of a state's incoming "
         "transitions that come from other states, so a state that is brief has a high one."
@@ -142,44 +192,38 @@ def states_figure(by_state: pd.DataFrame, options: EmotionOptions) -> Figure:
 def nulls_figure(gains: pd.DataFrame, chain: str) -> Figure:
     kinds = list(gains["surrogate"].unique())
     figure, (panels,) = canvas(2.6, 1, len(kinds), squeeze=False)
-    for axes, kind, colour in zip(panels, kinds, (BLUE, ORANGE), strict=False):
-        axes.hist(gains.loc[gains["surrogate"] == kind, "delta_bic"], bins=40, color=colour)
-        axes.axvline(0, color=INK, linewidth=1, linestyle="--")
+    for axes, kind in zip(panels, kinds, strict=True):
+        own = gains.loc[gains["surrogate"] == kind, "delta_bic"].to_numpy(float)
+        plotting.null_histogram(axes, own, 0, bins=80)
         axes.set(title=_NULL_NAMES[kind], xlabel="ΔBIC per participant", ylabel="Surrogate chains")
     caption = (
         "How much better the real chain predicts real held-out participants than each chain fitted "
-        "to surrogates; values right of the dashed line favour the real one. Shared-phase "
-        "surrogates "
+        "to surrogates; values right of the line favour the real one. Shared-phase surrogates "
         "keep the scores' autocorrelation and their correlations with each other. Wavelet "
-        "surrogates "
-        "keep only the first, so overlapping maps alone will beat them."
+        "surrogates keep only the first, so overlapping maps alone will beat them."
     )
     return finish(figure, f"{chain} against the nulls", caption)
 
 
 def transients_figure(table: pd.DataFrame, options: EmotionOptions, chain: str) -> Figure:
-    states = options.states
-    columns = min(4, len(states))
-    rows = -(-len(states) // columns)
-    figure, grid = canvas(0.7 + 1.75 * rows, rows, columns, sharey=True, squeeze=False)
-    for axes in grid.ravel()[len(states) :]:
-        axes.set_axis_off()
-    for axes, start in zip(grid.ravel(), states, strict=False):
-        for state, colour in zip(states, palette(options), strict=True):
-            own = table[(table["from_state"] == start) & (table["state"] == state)]
-            axes.plot(own["seconds"], own["predicted"], color=colour, linewidth=1.2)
-            axes.plot(own["seconds"], own["observed"], "o", color=colour, markersize=2.8)
-            axes.vlines(
-                own["seconds"],
-                own["observed"] - own["observed_se"],
-                own["observed"] + own["observed_se"],
-                color=colour,
-                linewidth=0.7,
-            )
-        axes.set_title(f"From {start}")
-    figure.supxlabel("Time later (s)", size=9.5)
-    figure.supylabel("Probability", size=9.5)
-    _legend(figure, options)
+    names, colours = _names(options), dict(zip(options.states, palette(options), strict=True))
+    figure, panels = plotting.panel_grid(
+        len(names), 4, 1.8, 0.35 + plotting.legend_height(names), sharey=True
+    )
+    for axes, start, name in zip(panels, options.states, names, strict=True):
+        own = table[table["from_state"] == start]
+        inks, error = list(own["state"].map(colours)), own["observed_se"]
+        for state, line in own.groupby("state", sort=False):
+            axes.plot(line["seconds"], line["predicted"], color=colours[state], linewidth=1.2)
+        axes.scatter(own["seconds"], own["observed"], 12, inks, linewidths=0, zorder=3)
+        axes.vlines(
+            own["seconds"], own["observed"] - error, own["observed"] + error, inks, linewidth=0.7
+        )
+        axes.set(title=f"From {name}", xlim=(0, None))
+    panels[0].set_ylim(bottom=0)
+    figure.supxlabel("Time later (s)")
+    figure.supylabel("Probability of each state")
+    plotting.legend(figure, plotting.swatches(dict(zip(names, colours.values(), strict=True))))
     caption = (
         "Lines are the chain's predictions. Dots are held-out participants' means, with their "
         "standard errors."
@@ -193,10 +237,17 @@ def reliability_figure(curve: pd.DataFrame) -> Figure:
         curve["participants"], curve["low"], curve["high"], color=BLUE, alpha=0.2, linewidth=0
     )
     axes.plot(curve["participants"], curve["icc"], "o-", color=BLUE, markersize=4)
-    axes.set(xlabel="Participants averaged", ylabel="ICC(2,1)")
-    axes.set_ylim(top=1.02)
+    axes.set(xlabel="Participants averaged", ylabel="ICC(2,1) over the matrix's cells")
+    axes.set_ylim(min(0, curve["low"].min()), 1.03)
+    if curve["participants"].max() > 30:
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter("{x:,.0f}")
+        axes.tick_params(which="minor", labelbottom=False)
+    else:
+        axes.locator_params(axis="x", integer=True)
     caption = (
         "Agreement between the two halves' mean matrices, in random subsamples. The band holds "
-        "95% of them."
+        "95% of them. It is high whenever staying is likelier than leaving, and does not say "
+        "whether differences between people repeat."
     )
-    return finish(figure, "Reliability by sample size", caption)
+    return finish(figure, "Reliability of the group's matrix by sample size", caption)

@@ -6,33 +6,60 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from affectdyn.analyses.networks.figures import short, state_colours
 from affectdyn.analyses.networks.space import GRADIENTS
 from affectdyn.models.states_space import weighted_distance
 from affectdyn.reports.parts import Figure
-from affectdyn.reports.plotting import BLUE, GREY, INK, VERMILION, canvas, dots_by_group, finish
+from affectdyn.reports.plotting import (
+    BLUE,
+    GREY,
+    INK,
+    SMALL,
+    VERMILION,
+    canvas,
+    colours,
+    dots_by_group,
+    finish,
+    ink_on,
+    key,
+    legend,
+    name_rows,
+    null_histogram,
+    short,
+)
 
 _POLES = ("unimodal to default", "somatomotor to visual", "default to control")
 _MOST_ITEMS = 60
+_NULLS = {
+    "permuted": ("States with their networks shuffled", GREY, ".", 0.2),
+    "surrogate": ("States fitted to surrogates", INK, "+", 0.6),
+}
 
 
 def gradient_figure(states: pd.DataFrame, null: pd.DataFrame, published: bool) -> Figure:
-    figure, panels = canvas(3.4, 1, 3)
+    figure, panels = canvas(3.3 + 0.15 * published, 1, 3)
     names = [f"Gradient {at + 1} (z)" + f"\n{pole}" * published for at, pole in enumerate(_POLES)]
     reach = 1.12 * max(states[GRADIENTS].abs().max().max(), null[GRADIENTS].abs().max().max())
     for axes, (across, up) in zip(panels, combinations(range(3), 2), strict=True):
         x, y = GRADIENTS[across], GRADIENTS[up]
         for kind, own in null.groupby("kind"):
-            look = {"permuted": (GREY, 0.2, "."), "surrogate": (INK, 0.5, "+")}[kind]
-            axes.scatter(own[x], own[y], 12, look[0], alpha=look[1], marker=look[2], linewidths=0.5)
-        axes.scatter(states[x], states[y], 150, state_colours(len(states)), edgecolors="white")
-        for row in states.to_dict("records"):
-            ink = INK if row["state"] in (2, 5, 7) else "white"
-            axes.text(row[x], row[y], row["state"], ha="center", va="center", size=8, color=ink)
+            _, colour, marker, alpha = _NULLS[kind]
+            axes.scatter(own[x], own[y], 14, colour, alpha=alpha, marker=marker, linewidths=0.6)
+        for row, colour in zip(states.to_dict("records"), colours(len(states)), strict=True):
+            disc = {"boxstyle": "circle,pad=0.2", "facecolor": colour, "edgecolor": "white"}
+            axes.text(
+                row[x],
+                row[y],
+                row["state"],
+                ha="center",
+                va="center",
+                size=SMALL,
+                color=ink_on(colour),
+                bbox=disc,
+            )
         limits = (-reach, reach)
-        axes.set(xlabel=names[across], ylabel=names[up], xlim=limits, ylim=limits, aspect=1)
-    caption = "Numbered discs are the states. Grey dots are states with their networks shuffled."
-    caption += " Crosses are states fitted to surrogates." * ("surrogate" in set(null["kind"]))
+        axes.set(xlabel=names[across], ylabel=names[up], xlim=limits, ylim=limits)
+    legend(figure, [key(*_NULLS[kind][:3]) for kind in null["kind"].unique()])
+    caption = "Numbered discs are the states. All axes have one scale."
     return finish(figure, "States in gradient space", caption)
 
 
@@ -59,12 +86,11 @@ def nulls_figure(
         return None
     figure, (panels,) = canvas(2.4, 1, len(shown), squeeze=False)
     for axes, (label, title, observed, values) in zip(panels, shown, strict=True):
-        axes.hist(values, np.histogram_bin_edges(np.r_[values, observed], 24), color=GREY)
-        axes.axvline(observed, color=VERMILION, linewidth=2)
+        null_histogram(axes, values, float(observed))
         axes.set(xlabel=label, title=title)
-        axes.yaxis.get_major_locator().set_params(integer=True)
+        axes.locator_params(axis="x", nbins=4)
     panels[0].set_ylabel("Count")
-    caption = "The line is the data."
+    caption = "The line is the data, and grey is the null."
     caption += " Dwell time has no test: it can differ from the surrogates' in noise alone." * bool(
         len(fits)
     )
@@ -81,16 +107,16 @@ def stability_figure(restarts: pd.DataFrame, halves: pd.DataFrame) -> Figure:
         title="Restarts",
         xlabel="Free energy above the best (nats)",
         ylabel="Agreement with the best (r)",
-        ylim=(min(0, restarts["time_course_r"].min()), 1.05),
+        ylim=(min(0, restarts["time_course_r"].min() - 0.05), 1.05),
     )
     panels[0].set_xlim(np.array([-0.05, 1.05]) * max(excess.max(), 1))
     if len(halves):
         groups = {
             str(state): own["time_course_r"].to_numpy() for state, own in halves.groupby("state")
         }
-        dots_by_group(panels[1], list(groups.values()), list(groups), state_colours(len(groups)))
+        dots_by_group(panels[1], list(groups.values()), list(groups), colours(len(groups)))
         panels[1].set(title="Split halves", xlabel="State", ylabel="Agreement between halves (r)")
-        panels[1].set_ylim(min(0, halves["time_course_r"].min()) - 0.02, 1.05)
+        panels[1].set_ylim(min(0, halves["time_course_r"].min() - 0.05), 1.05)
     caption = (
         "Agreement is the correlation of matched states' probabilities over all volumes. Each dot "
         "is a restart or a split, and the star is the model that is reported."
@@ -104,19 +130,22 @@ def loadings_figure(name: str, loadings: pd.DataFrame, components: pd.DataFrame)
     order = table.loc[strongest].abs().idxmax(axis=1).sort_values(kind="stable").index
     figure, (left, right) = canvas(max(2.6, 1 + 0.15 * len(order)), 1, 2, width_ratios=[2, 1])
     shown = left.imshow(table.loc[order], cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto")
-    left.set_yticks(range(len(order)), short(list(order), 30), size=8)
+    name_rows(left, [short(item, 30) for item in order], size=SMALL)
     left.set_xticks(range(table.shape[1]), table.columns)
     left.set_xlabel("Component")
-    figure.colorbar(shown, ax=left, label="Loading", aspect=max(12, len(order)))
+    figure.colorbar(shown, ax=left, label="Loading", shrink=min(1, 15 / len(order)))
     _scree(right, components.head(30))
-    caption = f"Loadings after varimax, from {components['n'].iloc[0]} participants."
+    caption = (
+        f"Loadings after varimax, from {components['n'].iloc[0]} participants, and the eigenvalues "
+        "before it. The dashed line is the variance of a single item."
+    )
     if len(order) < len(table):
         caption += f" The {len(order)} items that load most, of {len(table)}, are shown."
     return finish(figure, f"Components of {name}", caption)
 
 
 def _scree(axes: Axes, components: pd.DataFrame) -> None:
-    axes.plot(components["component"], components["eigenvalue"], "o-", markersize=4)
+    axes.plot(components["component"], components["eigenvalue"], "o-", markersize=4, clip_on=False)
     axes.axhline(1, color=GREY, linestyle="--", linewidth=0.8)
     axes.set(xlabel="Component", ylabel="Eigenvalue", ylim=(0, None), box_aspect=0.8)
-    axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    axes.locator_params(axis="x", integer=True)

@@ -1,89 +1,103 @@
 """Figures of the states themselves, and of one run."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure as Canvas
-from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
-from affectdyn.reports import plotting
+from affectdyn.reports import plotting, timelines
 from affectdyn.reports.parts import Figure
-from affectdyn.reports.plotting import GREY, PALE, canvas, finish
+from affectdyn.reports.plotting import GREY, PALE, SMALL, canvas, colours, finish, short
 
-_COLUMNS = 4
-
-
-def state_colours(n_states: int) -> list[str]:
-    """No two alike, however many states there are."""
-    more = [mpl.colors.to_hex(colour) for colour in mpl.colormaps["tab20b"](np.arange(20))]
-    return [*plotting.PALETTE, *more[2::4], *more[::4], *more[3::4], *more[1::4]][:n_states]
+_MOST_SPOKES = 20
 
 
-def short(names: Sequence[str], most: int = 14) -> list[str]:
-    return [name if len(name) <= most else f"{name[: most - 1]}…" for name in names]
-
-
-def state_legend(figure: Canvas, n_states: int) -> None:
-    handles = [
-        Patch(color=colour, label=f"State {at + 1}")
-        for at, colour in enumerate(state_colours(n_states))
-    ]
-    figure.legend(handles=handles, loc="outside lower center", ncols=min(n_states, 8))
-
-
-def _panels(n: int, height: float, columns: int = _COLUMNS, **grid: Any) -> tuple[Canvas, list]:
-    columns = min(n, columns)
-    rows = -(-n // columns)
-    figure, panels = canvas(height * rows + 0.8, rows, columns, squeeze=False, **grid)
-    for spare in panels.flat[n:]:
-        spare.remove()
-    return figure, list(panels.flat[:n])
+def _states(n_states: int) -> dict[str, str]:
+    return {f"State {at + 1}": colour for at, colour in enumerate(colours(n_states))}
 
 
 def radar_figure(means: NDArray, networks: list[str]) -> Figure:
-    columns = 2 if len(means) == 4 else 3
-    figure, panels = _panels(len(means), 2.6, columns, subplot_kw={"projection": "polar"})
-    angles = np.linspace(0, 2 * np.pi, len(networks) + 1)
-    reach = 1.1 * np.abs(means).max()
-    for at, (axes, colour) in enumerate(zip(panels, state_colours(len(means)), strict=True)):
-        axes.set(theta_offset=np.pi / 2, theta_direction=-1, ylim=(-reach, reach), yticks=[])
-        axes.plot(np.linspace(0, 2 * np.pi, 90), np.zeros(90), color=GREY, lw=0.8, ls="--")
-        axes.plot(angles, np.r_[means[at], means[at, 0]], color=colour)
-        axes.fill(angles[:-1], means[at], color=colour, alpha=0.25)
-        axes.set_xticks(angles[:-1], short(networks, 12), size=6.5)
-        for label, angle in zip(axes.get_xticklabels(), angles, strict=False):
-            side = np.sin(angle)
-            label.set_ha("center" if abs(side) < 0.05 else "left" if side > 0 else "right")
-        axes.tick_params(pad=-3)
-        axes.grid(color=PALE)
-        axes.spines["polar"].set_color(PALE)
-        axes.set_title(f"State {at + 1}")
+    """A table of colours instead, where the networks are too few or too many for spokes."""
+    title, reach = "Network activity in each state", 1.1 * np.abs(means).max()
+    if not 3 <= len(networks) <= _MOST_SPOKES:
+        figure, axes = canvas(1.4 + 0.14 * len(networks))
+        rows, states = [short(name) for name in networks], [str(at + 1) for at in range(len(means))]
+        plotting.heat_map(
+            axes, means.T, rows, states, "Mean (SD)", cmap="RdBu_r", vmin=-reach, vmax=reach
+        )
+        axes.set_xlabel("State")
+        return finish(figure, title, "Each state's mean in each network, less the run's mean.")
+    names = [short(name, 14) for name in networks]
+    label = plotting.text_width(names, SMALL)
+    columns = min(len(means), 2 if len(means) == 4 else 3)
+    cell, rows_needed = plotting.WIDTH / columns, -(-len(means) // columns)
+    # Many names point outwards, as they would meet at the top and the bottom if they lay level.
+    radial = len(names) > 10
+    side = min(1.9, cell - 2 * label - 0.25)
+    above = 0.3 + (label + 0.05 if radial else 0.2)
+    height = side + 2 * above - 0.15
+    figure = plotting.sheet(rows_needed * height)
+    angles, turn = np.linspace(0, 2 * np.pi, len(names) + 1), np.linspace(0, 2 * np.pi, 90)
+    x, y = np.sin(angles), np.cos(angles)
+    for at, (state, colour) in enumerate(_states(len(means)).items()):
+        row, column = divmod(at, columns)
+        axes = plotting.place(
+            figure, (column + 0.5) * cell - side / 2, row * height + above, side, side
+        )
+        axes.set(xlim=(-1.02, 1.02), ylim=(-1.02, 1.02))
+        axes.set_axis_off()
+        axes.plot(np.outer(x, [0, 1]).ravel(), np.outer(y, [0, 1]).ravel(), color=PALE, lw=0.8)
+        axes.plot(np.sin(turn), np.cos(turn), color=PALE, lw=0.8)
+        axes.plot(np.sin(turn) / 2, np.cos(turn) / 2, color="#555555", lw=0.7, ls="--", zorder=4)
+        radii = (np.r_[means[at], means[at, 0]] / reach + 1) / 2
+        axes.fill(
+            radii * x, radii * y, facecolor=(colour, 0.55), edgecolor=plotting.INK, lw=0.9, zorder=3
+        )
+        for name, across, up, angle in zip(names, x, y, np.degrees(angles), strict=False):
+            look = {"ha": "left" if across > -0.05 else "right", "va": "center"}
+            if radial:
+                look |= {
+                    "rotation": 90 - angle + 180 * (across <= -0.05),
+                    "rotation_mode": "anchor",
+                }
+            elif abs(across) < 0.05:
+                look = {"ha": "center", "va": "bottom" if up > 0 else "top"}
+            axes.text(1.06 * across, 1.06 * up, name, look, size=SMALL)
+        axes.set_title(state, pad=72 * (above - 0.22), weight="bold")
     caption = (
         "Each state's mean in each network. The dashed ring is the run's mean; the centre is "
         f"{reach:.2f} SD below it, and the rim as far above."
     )
-    return finish(figure, "Network activity in each state", caption)
+    return finish(figure, title, caption)
 
 
 def covariance_figure(covariances: NDArray, networks: list[str]) -> Figure:
-    figure, panels = _panels(len(covariances), 2.3)
-    reach, names = np.abs(covariances).max(), short(networks)
-    size = min(7.5, 110 / len(names))
-    for at, axes in enumerate(panels):
-        shown = axes.imshow(covariances[at], cmap="RdBu_r", vmin=-reach, vmax=reach)
-        axes.set_title(f"State {at + 1}")
-        lowest = at + _COLUMNS >= len(panels)
-        axes.set_xticks(
-            *((range(len(names)), names) if lowest else ([], [])), rotation=90, size=size
+    n, names = len(networks), [short(name, 18) for name in networks]
+    label = plotting.text_width(names, SMALL) + 0.15
+    columns = min(len(covariances), 4 if n <= 12 else 3 if n <= 19 else 2)
+    side = min(3.6, (plotting.WIDTH - label - 1) / columns - 0.12)
+    figure = plotting.sheet(-(-len(covariances) // columns) * (side + 0.3) + label)
+    reach, step = np.abs(covariances).max(), int(np.ceil(0.11 * n / side))
+    ticks = range(0, n, step), names[::step]
+    for at, covariance in enumerate(covariances):
+        row, column = divmod(at, columns)
+        axes = plotting.place(
+            figure, label + column * (side + 0.12), 0.27 + row * (side + 0.3), side, side
         )
-        axes.set_yticks(*(([], []) if at % _COLUMNS else (range(len(names)), names)), size=size)
+        shown = axes.imshow(
+            covariance, cmap="RdBu_r", vmin=-reach, vmax=reach, interpolation="nearest"
+        )
+        axes.set(title=f"State {at + 1}", xticks=[], yticks=[], frame_on=False)
         axes.tick_params(length=0)
-    figure.colorbar(shown, ax=panels, label="Covariance (SD²)", shrink=0.6)
-    return finish(figure, "Covariance in each state", "The diagonal holds each network's variance.")
+        if at + columns >= len(covariances):
+            axes.set_xticks(*ticks, rotation=90, size=SMALL)
+        if not column:
+            axes.set_yticks(*ticks, size=SMALL)
+    bar = plotting.place(figure, label + columns * (side + 0.12), 0.27, 0.13, side)
+    figure.colorbar(shown, cax=bar, label="Covariance (SD²)")
+    caption = "The diagonal holds each network's variance."
+    caption += f" One network in {step} is named." * (step > 1)
+    return finish(figure, "Covariance in each state", caption)
 
 
 def ribbons_figure(paths: dict[str, NDArray], n_states: int, seconds: float, total: int) -> Figure:
@@ -91,40 +105,40 @@ def ribbons_figure(paths: dict[str, NDArray], n_states: int, seconds: float, tot
     labels = np.full((len(paths), longest), -1)
     for row, path in zip(labels, paths.values(), strict=True):
         row[: len(path)] = path
-    figure, axes = canvas(1.2 + 0.13 * len(paths))
-    axes.imshow(
-        np.ma.masked_less(labels, 0),
-        cmap=mpl.colors.ListedColormap(state_colours(n_states)),
-        vmin=-0.5,
-        vmax=n_states - 0.5,
-        aspect="auto",
-        interpolation="nearest",
-        extent=(0, longest * seconds, len(paths) - 0.5, -0.5),
+    names, states = [short(name, 36) for name in paths], _states(n_states)
+    span = (0, longest * seconds)
+    figure, (axes,) = timelines.strips(
+        [0.15 * len(paths)],
+        span,
+        left=plotting.text_width(names, SMALL) + 0.2,
+        top=plotting.legend_height(list(states)),
     )
-    axes.set_yticks(range(len(paths)), short(list(paths), 28), size=7)
-    axes.set_xlabel("Time (s)")
-    state_legend(figure, n_states)
-    which = "each run" if total == len(paths) else f"the first {len(paths)} of {total:,} runs"
-    return finish(figure, "States over time", f"The likeliest path of {which}. White is censored.")
+    timelines.ribbons(axes, span, labels, names, colours(n_states))
+    axes.tick_params(axis="y", labelsize=SMALL)
+    plotting.legend(figure, plotting.swatches(states))
+    caption = "The likeliest path of each run. White is censored, or after the run's end."
+    return finish(
+        figure, "States over time", caption + plotting.first_of(len(paths), total, "runs")
+    )
 
 
 def measures_figure(by_state: pd.DataFrame, transitions: NDArray) -> Figure:
-    figure, (*panels, last) = canvas(3.1, 1, 3, width_ratios=[1, 1, 1.25])
     names = [str(number + 1) for number in range(len(transitions))]
-    titles = {"occupancy": "Occupancy", "dwell_time": "Dwell time (s)"}
-    for axes, (measure, title) in zip(panels, titles.items(), strict=True):
+    if len(names) <= 8:
+        figure, panels = canvas(3.1, 1, 3, width_ratios=[1, 1, 1.6])
+    else:
+        figure, whole = canvas(max(5.4, 0.17 * len(names)))
+        whole.remove()
+        mosaic = figure.subplot_mosaic("ac;bc")
+        panels = [mosaic[name] for name in "abc"]
+    titles = {"occupancy": "Occupancy (share of volumes)", "dwell_time": "Dwell time (s)"}
+    for axes, (measure, title) in zip(panels, titles.items(), strict=False):
         groups = [own[measure].to_numpy(float) for _, own in by_state.groupby("state")]
-        plotting.dots_by_group(axes, groups, names, state_colours(len(names)))
+        plotting.dots_by_group(axes, groups, names, colours(len(names)))
         axes.set(xlabel="State", ylabel=title, ylim=(0, None))
-    shown = last.imshow(
-        np.where(np.eye(len(names)), np.nan, transitions),
-        cmap="cividis",
-        vmin=0,
-        extent=(0.5, len(names) + 0.5, len(names) + 0.5, 0.5),
-    )
-    ticks = range(1, len(names) + 1, 1 + len(names) // 13)
-    last.set(xlabel="To state", ylabel="From state", xticks=ticks, yticks=ticks)
-    figure.colorbar(shown, ax=last, label="Probability per volume", shrink=0.8)
+    moves = np.where(np.eye(len(names)), np.nan, transitions)
+    plotting.heat_map(panels[2], moves, names, names, "Probability per volume", vmin=0)
+    panels[2].set(xlabel="To state", ylabel="From state")
     caption = (
         "Each dot is a participant, and bars are means. On the right, the model's transition "
         "probabilities, without those of staying."
@@ -139,17 +153,17 @@ def run_figure(
     censoring: pd.DataFrame,
     threshold: float,
 ) -> Figure:
-    times = censoring["time"].to_numpy(float)
-    half = (times[1] - times[0]) / 2
-    heights = [0.3] * (states is not None) + [0.4 + 0.12 * series.shape[1], 0.7]
-    figure, (*top, carpet, motion) = canvas(
-        sum(heights) + 0.9, len(heights), sharex=True, height_ratios=heights
+    times, names = censoring["time"].to_numpy(float), [short(name, 24) for name in series]
+    span, key = timelines.span_of(times), _states(0 if states is None else states.shape[1] - 1)
+    tall, top = 0.3 + 0.125 * len(names), plotting.legend_height(list(key)) if key else 0.1
+    heights = [0.25] * bool(key) + [tall, 0.6]
+    figure, (*ribbon, carpet, motion) = timelines.strips(
+        heights, span, left=timelines.margin_for(names), right=0.8, top=top
     )
     if states is not None:
-        path, n_states = states["state"].fillna(0).to_numpy(int) - 1, states.shape[1] - 1
-        plotting.ribbon(top[0], times, path, state_colours(n_states))
-        top[0].set_ylabel("State", rotation=0, ha="right", va="center")
-        state_legend(figure, n_states)
+        path = states["state"].fillna(0).to_numpy(int) - 1
+        timelines.ribbons(ribbon[0], span, path[None], ["State"], list(key.values()))
+        plotting.legend(figure, plotting.swatches(key))
     shown = carpet.imshow(
         series.to_numpy(float).T,
         cmap=mpl.colormaps["RdBu_r"].with_extremes(bad=GREY),
@@ -157,12 +171,15 @@ def run_figure(
         vmax=3,
         aspect="auto",
         interpolation="nearest",
-        extent=(times[0] - half, times[-1] + half, series.shape[1] - 0.5, -0.5),
+        interpolation_stage="data",
+        extent=(*span, len(names) - 0.5, -0.5),
     )
-    carpet.set_yticks(range(series.shape[1]), short(list(series), 24), size=7.5)
-    figure.colorbar(shown, ax=carpet, label="SD", pad=0.01, aspect=12)
+    plotting.name_rows(carpet, names, size=SMALL)
+    bar = carpet.inset_axes((1.012, 0, 0.016, min(1, 1.6 / tall)))
+    figure.colorbar(shown, cax=bar, label="Signal (SD)", ticks=[-3, 0, 3], extend="both")
     displacement = censoring["framewise_displacement"].to_numpy(float)
     censored = series.isna().all(axis=1).to_numpy()
-    plotting.motion_trace(motion, times, displacement, censored, threshold)
-    caption = "The standardised network series, over head motion. Grey is censored or lacking."
-    return finish(figure, name, caption)
+    moved = timelines.motion_trace(motion, times, displacement, censored, threshold)
+    caption = "The likeliest state of each volume. " * bool(key)
+    caption += f"Each network's standardised series; grey is censored or lacking. {moved}"
+    return finish(figure, f"Network series: {name}", caption)

@@ -5,9 +5,22 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.collections import LineCollection
 
-from affectdyn.analyses.signatures.figures import short
 from affectdyn.reports.parts import Figure, plural
-from affectdyn.reports.plotting import BLUE, GREY, INK, ORANGE, PALE, VERMILION, canvas, finish
+from affectdyn.reports.plotting import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    SMALL,
+    VERMILION,
+    canvas,
+    finish,
+    name_rows,
+    place,
+    sheet,
+    short,
+    text_width,
+)
 
 MAX_EDGES = 300
 _GAP = 0.06  # radians between networks
@@ -21,15 +34,20 @@ def circular_edges(parcels: pd.DataFrame, core: pd.DataFrame) -> Figure:
     gap = _GAP if len(networks) <= 30 else 0
     step = (2 * np.pi - gap * len(networks)) / len(used)
     angle = pd.Series((np.arange(len(used)) + 0.5) * step + rank.to_numpy() * gap, rank.index)
-    place = dict(zip(used.loc[angle.index, "label"], np.exp(1j * (np.pi / 2 - angle)), strict=True))
+    points = dict(
+        zip(used.loc[angle.index, "label"], np.exp(1j * (np.pi / 2 - angle)), strict=True)
+    )
     along = np.linspace(0, 1, 24)
-    figure, panels = canvas(4.3, 1, 2)
+    names = [short(name, 16) for name in networks] * bool(gap)
+    reach = 1.15 / (1 - text_width(names, SMALL) / 2.25)  # Half a panel is 2.25 inches.
+    figure = sheet(4.85)
+    panels = [place(figure, left, 0.3, 4.5, 4.5) for left in (0.12, 4.88)]
     for axes, sign, colour in zip(panels, (1, -1), (VERMILION, BLUE), strict=True):
         own = core[core["core"] == sign]
         shown = own.head(MAX_EDGES)
         curves = []
         for first, second in zip(
-            shown["first"].map(place), shown["second"].map(place), strict=True
+            shown["first"].map(points), shown["second"].map(points), strict=True
         ):
             pull = (first + second) / 2 * max(0.0, 0.75 - abs(first - second) / 2)
             path = (1 - along) ** 2 * first + 2 * along * (1 - along) * pull + along**2 * second
@@ -38,7 +56,7 @@ def circular_edges(parcels: pd.DataFrame, core: pd.DataFrame) -> Figure:
         axes.add_collection(
             LineCollection(curves, colors=colour, linewidths=list(widths), alpha=0.55)
         )
-        for at, name in enumerate(networks if gap else ()):
+        for at, name in enumerate(names):
             low, high = angle[rank == at].min() - step / 2, angle[rank == at].max() + step / 2
             arc = 1.04 * np.exp(1j * (np.pi / 2 - np.linspace(low, high, 41)))
             axes.plot(
@@ -48,16 +66,25 @@ def circular_edges(parcels: pd.DataFrame, core: pd.DataFrame) -> Figure:
                 linewidth=5,
                 solid_capstyle="butt",
             )
-            label = 1.07 * arc[20]
-            side = "left" if label.real > 0.2 else "right" if label.real < -0.2 else "center"
-            axes.text(label.real, label.imag * 1.04, short(name, 19), ha=side, va="center", size=8)
-        axes.set(xlim=(-1.75, 1.75), ylim=(-1.3, 1.3), aspect="equal")
+            label = 1.06 * arc[20]
+            side, outward = ("left", label) if label.real > 0 else ("right", -label)
+            axes.text(
+                label.real,
+                label.imag,
+                name,
+                ha=side,
+                va="center",
+                size=SMALL,
+                rotation=np.degrees(np.angle(outward)),
+                rotation_mode="anchor",
+            )
+        axes.set(xlim=(-reach, reach), ylim=(-reach, reach))
         axes.set_title(f"{'Positive' if sign > 0 else 'Negative'}: {plural(len(own), 'edge')}")
         axes.set_axis_off()
     caption = (
         "Edges whose weight and encoding both pass the false discovery rate with one sign. "
-        "Positive "
-        f"edges strengthen as the rating rises. Width is weight; at most {MAX_EDGES} are drawn."
+        "Positive edges strengthen as the rating rises. Width is weight; at most "
+        f"{MAX_EDGES} of each sign are drawn."
     )
     return finish(figure, "Core edges", caption)
 
@@ -78,19 +105,20 @@ def lesions(table: pd.DataFrame, variance: pd.DataFrame) -> Figure:
             marker=marker,
             label=label,
         )
-    left.set_yticks(at, [short(name) for name in variance["network"]])
-    left.set(xlabel="Cross-validated r without the network", ylim=(len(at) - 0.4, -0.6))
+    name_rows(left, [short(name, 22) for name in variance["network"]], banded=True)
+    left.set_xlabel("Cross-validated r without the network")
     left.set_xlim(min(0, table["r"].min() - 0.03), max(0, table["r"].max()) + 0.05)
     start = np.zeros(len(at))
     parts = {
         "only_network": ("network only", ORANGE),
         "shared": ("shared", GREY),
-        "only_others": ("others only", PALE),
+        "only_others": ("others only", "#D4D4D4"),
     }
     for column, (label, colour) in parts.items():
         width = variance[column].clip(lower=0).to_numpy()
         right.barh(at, width, 0.7, start, color=colour, label=label)
         start += width
+    right.tick_params(axis="y", length=0)
     right.set_xlabel("Variance explained in held-out thirds (R²)")
     for axes in (left, right):
         axes.legend(
@@ -105,7 +133,7 @@ def lesions(table: pd.DataFrame, variance: pd.DataFrame) -> Figure:
 
 
 def subsets(table: pd.DataFrame) -> Figure:
-    figure, axes = canvas(3.0, width=6.5)
+    figure, axes = canvas(3.0)
     counts = sorted(table["networks"].unique())
     for count, shade in zip(counts, np.linspace(0.9, 0, len(counts)), strict=True):
         own = table[table["networks"] == count]
@@ -117,9 +145,12 @@ def subsets(table: pd.DataFrame) -> Figure:
             color=colormaps["viridis"](shade),
             label=str(count),
         )
-    axes.set(xlabel="Parcels", ylabel="Cross-validated r")
+    axes.axhline(0, color=GREY, linewidth=0.6)
+    axes.set(xlabel="Parcels in the set", ylabel="Cross-validated r")
     if len(counts) > 1:
-        figure.legend(title="Networks", loc="outside right center")
+        figure.legend(
+            title="Networks\ndrawn from", loc="outside right center", ncols=-(-len(counts) // 10)
+        )
     caption = (
         f"The mean of {table['draws'].max()} random sets of parcels, with the edges among them."
     )

@@ -1,13 +1,15 @@
 """Figures of prediction, tracking and specificity."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from numpy.typing import NDArray
-from scipy.cluster.hierarchy import dendrogram, leaves_list
+from scipy.cluster.hierarchy import dendrogram
 
+from affectdyn.reports import plotting, timelines
 from affectdyn.reports.parts import Figure, number
 from affectdyn.reports.plotting import (
     BLUE,
@@ -17,15 +19,19 @@ from affectdyn.reports.plotting import (
     colours,
     dots_by_group,
     finish,
+    first_of,
     heat_map,
+    key,
+    short,
 )
 from affectdyn.stats.classification import cluster
 
 MAX_PANELS = 6
-
-
-def short(name: str, most: int = 28) -> str:
-    return name if len(name) <= most else f"{name[: most - 1]}…"
+_MOST_COURSES, _MOST_LINES, _MOST_CONDITIONS = 4, 10, 40
+_UNITS = (
+    "A map's score is its dot product, in the data's units; a trained signature's is its "
+    "predicted rating."
+)
 
 
 def intervals(axes: Axes, rows: pd.DataFrame, names: Sequence[str], label: str) -> None:
@@ -34,93 +40,152 @@ def intervals(axes: Axes, rows: pd.DataFrame, names: Sequence[str], label: str) 
     axes.hlines(at, rows["ci_low"], rows["ci_high"], color=GREY)
     axes.scatter(rows["estimate"], at, 26, BLUE, zorder=3)
     axes.axvline(0, color=INK, linewidth=0.6)
-    axes.set_yticks(at, [short(name) for name in names])
-    axes.set(xlabel=label, ylim=(len(rows) - 0.4, -0.6))
+    plotting.name_rows(axes, [short(name, 22) for name in names], banded=True)
+    axes.set_xlabel(label)
 
 
 def prediction(
     samples: pd.DataFrame, each: NDArray, rows: pd.DataFrame, lead: str, rating: str, units: str
 ) -> Figure:
     """`rows` are the results for overall r, and `each` the participants' own r under `lead`."""
-    figure, (left, middle, right) = canvas(3.4, 1, 3, width_ratios=(3, 0.9, 2.2))
-    for _, own in samples.groupby("participant_id"):
-        left.plot(
-            own["rating"],
-            own[lead],
-            marker="o",
-            markersize=2.5,
-            linewidth=0.7,
-            alpha=0.45,
-            color=BLUE,
-        )
-    known = samples.dropna(subset=lead)
+    within = bool(np.isfinite(each).any())
+    widths = [3, *[0.7] * within, 2.2]
+    figure, (left, *middle, right) = canvas(
+        max(3.4, 0.8 + 0.17 * len(rows)), 1, len(widths), width_ratios=widths
+    )
+    known = samples.dropna(subset=lead).sort_values("rating", kind="stable")
+    points = known[["rating", lead]].to_numpy(float)
+    lines = [points[own] for own in known.groupby("participant_id").indices.values()]
+    alpha = float(np.clip(2.5 / np.sqrt(len(lines)), 0.06, 0.45))
+    left.add_collection(LineCollection(lines, colors=BLUE, linewidths=0.7, alpha=alpha))
+    left.scatter(*points.T, 9, BLUE, alpha=min(1, 1.5 * alpha), linewidths=0)
     ends = np.array([known["rating"].min(), known["rating"].max()])
     left.plot(
         ends, np.polyval(np.polyfit(known["rating"], known[lead], 1), ends), color=INK, linewidth=2
     )
     left.set(xlabel=f"Observed {short(rating)}", ylabel=units, title=short(lead))
-    dots_by_group(middle, [each], [""], [BLUE])
-    middle.axhline(0, color=INK, linewidth=0.6)
-    middle.set(ylabel="r within each participant", ylim=(-1.08, 1.08), xticks=[])
+    for axes in middle:
+        dots_by_group(axes, [each], [""], [BLUE])
+        axes.axhline(0, color=GREY, linewidth=0.6)
+        axes.set(
+            ylabel="r within each participant",
+            ylim=(-1.08, 1.08),
+            xticks=[],
+            yticks=[-1, -0.5, 0, 0.5, 1],
+        )
+    right.set_title("All signatures")
     intervals(right, rows, list(rows["term"]), "r over all samples (95% CI)")
     return finish(
         figure,
         "Predicted against observed",
         "Each thin line joins one participant's rating levels; the thick line is the overall fit. "
-        "Trained feature sets are cross-validated.",
+        + f"The middle panel is also of {lead}, with its mean as a bar. " * within
+        + "Trained feature sets are cross-validated.",
     )
 
 
-def course(
-    axes: Axes, time: NDArray, score: NDArray, error: NDArray | None, rating: NDArray | None
+def _course_strips(
+    time: NDArray, n: int, height: float, *, rated: bool
+) -> tuple[plotting.Canvas, list[Axes]]:
+    right = 0.85 if rated else 0.25
+    span = timelines.span_of(time)
+    figure, rows = timelines.strips([height] * n, span, right=right, top=0.3, gap=0.33)
+    for axes in rows:
+        axes.yaxis.set_label_coords(-0.78 / (plotting.WIDTH - timelines.MARGIN - right), 0.5)
+    return figure, rows
+
+
+def _course(
+    axes: Axes, time: NDArray, score: NDArray, title: str, label: str, rating: NDArray | None
 ) -> None:
     """A score over time, and the rating on an axis of its own."""
-    if error is not None:
-        axes.fill_between(time, score - error, score + error, color=BLUE, alpha=0.25, linewidth=0)
     axes.plot(time, score, color=BLUE, linewidth=1.3)
-    axes.set_xlim(time[0], time[-1])
+    axes.set_title(title, loc="left", pad=3)
+    axes.set_ylabel(label, color=BLUE)
+    axes.yaxis.set_major_formatter(lambda value, _: f"{round(value, 12):g}".replace("-", "−"))
     axes.tick_params(axis="y", colors=BLUE)
+    axes.locator_params(axis="y", nbins=3)
     if rating is not None:
         twin = axes.twinx()
         twin.plot(time, rating, color=INK, linewidth=1)
         twin.spines["right"].set_visible(True)
         twin.set_ylabel("Rating")
+        twin.locator_params(axis="y", nbins=3)
+
+
+def run_scores(
+    run: str,
+    scores: pd.DataFrame,
+    names: Sequence[str],
+    maps: Collection[str],
+    *,
+    time: NDArray,
+    kept: NDArray,
+    rating: NDArray | None,
+    window: float,
+) -> Figure:
+    """Those of `names` that are not `maps` are saved models."""
+    shown = names[:MAX_PANELS]
+    # Single volumes swing so widely that they would flatten the score beside the rating.
+    volumes = [
+        name
+        for name in shown
+        if name in maps and (rating is None or scores[f"{name}_window"].isna().all())
+    ]
+    figure, rows = _course_strips(time, len(shown), 0.8, rated=rating is not None)
+    for name, axes in zip(shown, rows, strict=True):
+        timelines.shade_volumes(axes, time, ~kept)
+        if name in volumes:
+            axes.plot(time, scores[f"{name}_dot"], color="#AAAAAA", linewidth=0.5)
+        label = "Dot product" if name in maps else "Predicted"
+        _course(
+            axes, time, scores[f"{name}_window"].to_numpy(float), short(name, 60), label, rating
+        )
+    caption = (
+        f"Scores in {window:g} s windows (blue){' and of single volumes (grey)' * bool(volumes)}"
+        f"{', and the rating on its own scale (black)' * (rating is not None)}. Censored volumes "
+        "are shaded. A score is relative to the rest of its run."
+    )
+    caption += first_of(len(shown), len(names), "signatures")
+    return finish(figure, f"Scores over time: {run}", caption)
 
 
 def tracking(
     mean: pd.DataFrame, table: pd.DataFrame, names: Sequence[str], window: float
 ) -> Figure:
-    stimulus = mean["stimulus"].iloc[0]
-    shown, names = mean[mean["stimulus"] == stimulus], names[:4]
+    stimulus, shown = mean["stimulus"].iloc[0], names[:_MOST_COURSES]
+    own = mean[mean["stimulus"] == stimulus]
     group = table[(table["level"] == "group_mean") & (table["window"] == window)].set_index(
         "signature"
     )
-    figure, rows = canvas(0.4 + 1.45 * len(names), len(names), sharex=True, squeeze=False)
-    for name, (axes,) in zip(names, rows, strict=True):
-        columns = ("time", f"{name}_window", f"{name}_sem", "rating")
-        course(axes, *(shown[column].to_numpy(float) for column in columns))
-        axes.set_title(
-            f"{short(name, 60)}: r = {number(group.at[name, 'estimate'], 2)}", loc="left"
-        )
-        axes.set_ylabel("Score", color=BLUE)
-    rows[-1, 0].set_xlabel("Time (s)")
+    time, rating = own["time"].to_numpy(float), own["rating"].to_numpy(float)
+    figure, rows = _course_strips(time, len(shown), 1.1, rated=True)
+    for name, axes in zip(shown, rows, strict=True):
+        score, error = own[[f"{name}_window", f"{name}_sem"]].to_numpy(float).T
+        axes.fill_between(time, score - error, score + error, color=BLUE, alpha=0.25, linewidth=0)
+        title = f"{short(name, 60)}: r = {number(group.at[name, 'estimate'], 2)}"
+        _course(axes, time, score, title, "Score", rating)
     first = f" Only {stimulus} is drawn; r is over all runs." * (mean["stimulus"].nunique() > 1)
     caption = (
         f"The group's mean score in {window:g} s windows (blue, ± standard error), and the "
-        f"rating (black).{first}"
+        f"rating on its own scale (black). {_UNITS}{first}"
     )
+    caption += first_of(len(shown), len(names), "signatures")
     return finish(figure, "Tracking the continuous rating", caption)
 
 
 def window_lengths(table: pd.DataFrame, names: Sequence[str]) -> Figure:
-    names = names[:10]
-    figure, panels = canvas(2.9, 1, 2, sharey=True)
+    shown = names[:_MOST_LINES]
+    looks = list(zip(map(short, shown), colours(len(shown)), plotting.MARKERS, strict=False))
+    figure, panels = canvas(
+        2.9 + plotting.legend_height([look[0] for look in looks]), 1, 2, sharey=True
+    )
     titles = {"participant": "Within participants", "group_mean": "Group mean"}
     seconds = sorted(table["window"].dropna().unique())
     places = [("volume", np.nan), ("volume_hrf", np.nan), *(("window", one) for one in seconds)]
-    ticks = ["vol.", "vol.\nHRF", *(f"{one:g} s" for one in seconds)]
+    ticks = ["vol.", "vol.\nHRF", *(f"{one:g}" for one in seconds)]
     for axes, (level, title) in zip(panels, titles.items(), strict=True):
-        for name, colour in zip(names, colours(len(names)), strict=True):
+        for at, (name, (_, colour, marker)) in enumerate(zip(shown, looks, strict=True)):
             own = table[(table["signature"] == name) & (table["level"] == level)]
             r = [
                 own.loc[
@@ -129,67 +194,57 @@ def window_lengths(table: pd.DataFrame, names: Sequence[str]) -> Figure:
                 ].mean()
                 for kind, s in places
             ]
-            axes.plot(range(2), r[:2], "o", color=colour, markersize=4)
-            axes.plot(range(2, len(r)), r[2:], "o-", color=colour, markersize=4, label=short(name))
-        axes.axhline(0, color=INK, linewidth=0.6)
+            x = np.arange(len(r)) + 0.6 * ((at + 0.5) / len(shown) - 0.5)
+            axes.plot(x[:2], r[:2], marker, color=colour, markersize=4)
+            axes.plot(x[2:], r[2:], marker=marker, color=colour, markersize=4, linewidth=1)
+        axes.axhline(0, color=GREY, linewidth=0.6)
         axes.set_xticks(range(len(ticks)), ticks)
-        axes.set_title(title)
+        axes.set(title=title, xlabel="Window (s)")
     panels[0].set_ylabel("r with the rating")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
+    plotting.legend(figure, [key(*look) for look in looks])
     caption = (
         "Single volumes (vol.) are scored by the activation weights alone, against the rating "
-        "as it is "
-        "and "
-        "convolved with the haemodynamic response (HRF)."
+        "as it is and convolved with the haemodynamic response (HRF)."
     )
+    caption += first_of(len(shown), len(names), "signatures")
     return finish(figure, "Tracking by volume and at each window length", caption)
 
 
 def condition_scores(scores: pd.DataFrame, names: Sequence[str]) -> Figure:
-    names, conditions = names[:MAX_PANELS], list(scores["condition"].unique())
-    columns = min(len(names), 3)
-    rows = -(-len(names) // columns)
-    figure, panels = canvas(2.7 * rows, rows, columns, squeeze=False, width=3.15 * max(columns, 2))
-    for axes, name in zip(panels.flat, names, strict=False):
+    shown, known = names[:MAX_PANELS], list(scores["condition"].unique())
+    conditions = known[:_MOST_CONDITIONS]
+    labels = [short(one, 22) for one in conditions]
+    figure, panels = plotting.panel_grid(
+        len(shown), 3, 0.85 + max(0.9, 0.3 * len(conditions)), sharey=True
+    )
+    for axes, name in zip(panels, shown, strict=True):
         own = scores[scores["signature"] == name]
         groups = [own.loc[own["condition"] == one, "score"].to_numpy(float) for one in conditions]
-        dots_by_group(axes, groups, conditions, colours(len(conditions)))
-        axes.set(title=short(name), ylabel="Score")
-    for axes in panels.flat[len(names) :]:
-        axes.set_visible(False)
-    caption = (
-        "Each dot is a participant, and bars are means. A map's score is its dot product, in the "
-        "data's units; a trained signature's is its predicted rating."
-    )
+        plotting.dots_by_row(axes, groups, labels, [BLUE] * len(groups))
+        axes.set(title=short(name, 24), xlabel="Score")
+        axes.locator_params(axis="x", nbins=4)
+    caption = f"Each dot is a participant, and bars are means. {_UNITS}"
+    caption += first_of(len(shown), len(names), "signatures")
+    caption += first_of(len(conditions), len(known), "conditions")
     return finish(figure, "Scores by condition", caption)
 
 
 def accuracy_matrices(matrices: dict[str, NDArray], conditions: Sequence[str]) -> Figure:
+    height = 1.5 + 0.25 * len(conditions)
     figure, panels = canvas(
-        3.0 * len(matrices), len(matrices), 2, squeeze=False, width=7.5, width_ratios=(1.6, 1)
+        height * len(matrices), len(matrices), 2, squeeze=False, width_ratios=(1.7, 1)
     )
     for (left, right), (name, matrix) in zip(panels, matrices.items(), strict=True):
-        tree = cluster(matrix - 0.5)
-        order = leaves_list(tree)
-        labels = [short(one, 18) for one in conditions]
+        drawn = dendrogram(cluster(matrix - 0.5), no_plot=True)
+        order = drawn["leaves"]
         shown = np.where(np.eye(len(order)), np.nan, matrix[np.ix_(order, order)])
-        ordered = [labels[at] for at in order]
+        ordered = [short(conditions[at], 18) for at in order]
         heat_map(left, shown, ordered, ordered, "Accuracy", vmin=0.5, vmax=1)
-        left.set_title(short(name))
-        right.set_xlim(0, 0.52)
-        drawn = dendrogram(tree, no_plot=True)
-        for across, height in zip(drawn["icoord"], drawn["dcoord"], strict=True):
-            right.plot(
-                np.add(height, 0.5),
-                (np.array(across) - 5) / 10,
-                color=INK,
-                linewidth=1,
-                clip_on=False,
-            )
-        right.set_yticks(range(len(order)), ordered)
-        right.set(
-            xlabel="Mean accuracy between clusters", xlim=(0.5, 1.01), ylim=(len(order) - 0.5, -0.5)
-        )
+        left.set_title(f"By {short(name)}")
+        for across, level in zip(drawn["icoord"], drawn["dcoord"], strict=True):
+            right.plot(np.add(level, 0.5), (np.array(across) - 5) / 10, color=INK, linewidth=1)
+        plotting.name_rows(right, ordered)
+        right.set(xlabel="Mean accuracy between clusters", xlim=(0.5, 1.01))
     caption = (
         "Single-interval accuracy at the best cutoff, which is optimistic, and its "
         "average-linkage clustering."

@@ -10,10 +10,8 @@ from affectdyn.analyses.signatures.options import SignatureOptions
 from affectdyn.analyses.signatures.trials import to_be_rated
 from affectdyn.errors import listing
 from affectdyn.reports.parts import Chapter, Figure, Table, plural
-from affectdyn.reports.plotting import BLUE, PALE, canvas, finish
 
 MAX_DRAWN_RUNS = 2
-MAX_DRAWN_SIGNATURES = 6
 
 
 def participant_chapter(cohort: Cohort) -> Chapter:
@@ -70,30 +68,16 @@ def _describe_ratings(runs: list[RunData], options: SignatureOptions, chapter: C
 
 def _courses(run: RunData, table: pd.DataFrame, options: SignatureOptions) -> Figure:
     details = run.record.details
-    names = [*details.get("models", ()), *details["maps"]][:MAX_DRAWN_SIGNATURES]
-    time = run.censoring["time"].to_numpy()
-    rating = None if run.rating is None else run.rating["rating"].to_numpy(float)
-    height = 0.5 + 1.1 * len(names)
-    figure, rows = canvas(height, len(names), sharex=True, squeeze=False)
-    figure.set_layout_engine(None)  # Fitting the layout would double the time of the report.
-    figure.subplots_adjust(0.1, 0.5 / height, 0.93, 1 - 0.25 / height, hspace=0.35)
-    for name, (axes,) in zip(names, rows, strict=True):
-        if name in details["maps"]:
-            axes.plot(time, table[f"{name}_dot"], color="#BBBBBB", linewidth=0.6)
-        figures.course(axes, time, table[f"{name}_window"].to_numpy(float), None, rating)
-        axes.vlines(
-            time[~run.kept], 0, 1, transform=axes.get_xaxis_transform(), color=PALE, zorder=0
-        )
-        axes.set_title(name, loc="left", pad=2, y=1)
-        axes.locator_params(axis="y", nbins=3)
-        axes.set_ylabel("Dot product" if name in details["maps"] else "Predicted", color=BLUE)
-    rows[-1, 0].set_xlabel("Time (s)")
-    caption = (
-        f"Scores in {options.window:g} s windows (blue) and of single volumes (grey)"
-        f"{', and the rating (black)' * (rating is not None)}. Pale lines are censored volumes. A "
-        "score is relative to the rest of its run."
+    return figures.run_scores(
+        str(run.record.name.acquisition),
+        table,
+        [*details.get("models", ()), *details["maps"]],
+        details["maps"],
+        time=run.censoring["time"].to_numpy(),
+        kept=run.kept,
+        rating=None if run.rating is None else run.rating["rating"].to_numpy(float),
+        window=options.window,
     )
-    return finish(figure, f"Scores over time: {run.record.name.acquisition}", caption)
 
 
 def _condition_table(runs: list[RunData]) -> list[Table]:

@@ -1,0 +1,201 @@
+"""Figures at the sizes of a large study, with long names, and what brain maps show."""
+
+import io
+from itertools import combinations
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.backends.backend_agg import RendererAgg
+from matplotlib.image import imread
+from matplotlib.path import Path
+from matplotlib.transforms import Affine2D
+
+from affectdyn.analyses.autonomic import group_figures as autonomic
+from affectdyn.analyses.base.figures import comparison_figure
+from affectdyn.analyses.conflict import figures as conflict
+from affectdyn.analyses.emotion import figures as emotion
+from affectdyn.analyses.emotion.options import EmotionOptions
+from affectdyn.analyses.networks import figures as networks
+from affectdyn.analyses.signatures import anatomy_figures
+from affectdyn.analyses.signatures import figures as signatures
+from affectdyn.reports import plotting
+from affectdyn.reports.brain import brain_maps
+
+
+class Study:
+    """Each method whose name starts with `draw_` makes one figure of random numbers."""
+
+    def __init__(
+        self, people=1000, states=12, networks=17, volumes=2600, name="a_rather_long_name"
+    ):
+        self.rng = np.random.default_rng(0)
+        self.people, self.k, self.n = people, states, networks
+        self.states = [f"{name}_of_state_{at}" for at in range(states)]
+        self.networks = [f"{name}_of_network_{at}" for at in range(networks)]
+        self.options = EmotionOptions.model_construct(
+            maps=dict.fromkeys(self.states), baseline=self.states[1]
+        )
+        self.time = 0.8 * (np.arange(volumes) + 0.5)
+        self.kept = self.rng.random(volumes) > 0.02
+        motion = self.rng.gamma(3, 0.04, volumes)
+        self.censoring = pd.DataFrame({"time": self.time, "framewise_displacement": motion})
+        self.matrix = self.rng.dirichlet(np.ones(states), states)
+
+    def series(self, names):
+        noise = self.rng.normal(size=(len(self.time), len(names)))
+        smooth = 3 * pd.DataFrame(noise, columns=names).rolling(9, min_periods=1).mean()
+        smooth[~self.kept] = np.nan
+        return smooth
+
+    def table(self, values, **levels):
+        table = pd.MultiIndex.from_product(levels.values(), names=levels).to_frame(index=False)
+        return table.assign(**{name: self.rng.beta(2, 6, len(table)) for name in values.split()})
+
+    def draw_emotion_run(self):
+        scores = self.series(self.states).to_numpy()
+        return emotion.run_figure("run", scores, self.censoring, self.options, 0.5)
+
+    def draw_emotion_transitions(self):
+        return emotion.transitions_figure(self.matrix, self.options, "")
+
+    def draw_emotion_states(self):
+        table = self.table(
+            "occupancy dwell_time hubness", state=self.states, who=range(self.people)
+        )
+        return emotion.states_figure(table, self.options)
+
+    def draw_network_run(self):
+        states = pd.DataFrame(np.zeros((len(self.time), self.k)))
+        states["state"] = self.series(range(self.k)).to_numpy().argmax(axis=1) + 1
+        unknown = self.censoring.assign(framewise_displacement=np.nan)
+        return networks.run_figure("run", self.series(self.networks), states, unknown, 0.5)
+
+    def draw_network_radar(self):
+        return networks.radar_figure(self.rng.normal(size=(self.k, self.n)), self.networks)
+
+    def draw_network_covariances(self):
+        values = self.rng.normal(size=(self.k, self.n, self.n))
+        return networks.covariance_figure(values, self.networks)
+
+    def draw_network_measures(self):
+        table = self.table("occupancy dwell_time", state=range(self.k), who=range(self.people))
+        return networks.measures_figure(table, self.matrix)
+
+    def draw_signature_run(self):
+        names = self.states[:3]
+        scores = self.series([f"{name}_{kind}" for name in names for kind in ("dot", "window")])
+        about = {"time": self.time, "kept": self.kept, "rating": 1000 * np.sin(self.time / 99)}
+        return signatures.run_scores("run", scores / 3000, names, names[1:], window=44, **about)
+
+    def draw_signature_prediction(self):
+        name = self.states[0]
+        samples = self.table(f"rating {name}", participant_id=range(self.people), level=range(4))
+        rows = self.table("estimate", term=self.states).assign(ci_low=-0.1, ci_high=0.8)
+        each = self.rng.uniform(-1, 1, self.people)
+        return signatures.prediction(samples, each, rows, name, name, "Dot product")
+
+    def draw_signature_edges(self):
+        parcels = self.table("weight", network=self.networks, parcel=range(20))
+        core = self.table("weight", first=range(0, len(parcels), 19), second=(3, 25), core=[1])
+        return anatomy_figures.circular_edges(parcels.assign(label=parcels.index), core)
+
+    def draw_autonomic_networks(self):
+        terms = [
+            f"{m}:{name}" for m in ("heart_rate", "skin_conductance") for name in self.networks
+        ]
+        rows = self.table("estimate p_corrected", term=terms).assign(ci_low=0, ci_high=0.7)
+        return autonomic.network_figure(rows)
+
+    def draw_conflict_design(self):
+        return conflict.design_figure(self.series(self.states), {self.states[0]: 123.4}, "")
+
+    def draw_comparison(self):
+        people = self.table("a b c", participant_id=range(self.people))
+        values = people[["participant_id"]].assign(
+            column=self.networks[0], level=self.rng.choice(self.states, self.people)
+        )
+        names = dict.fromkeys("abc", "Dwell time of state 12 (s)")
+        return comparison_figure(
+            people.set_index("participant_id"), values, self.networks[0], names
+        )
+
+    def draw_brains(self):
+        maps = {name: image(self.rng.normal(0, 2e-4, (20, 24, 20))) for name in self.states[:8]}
+        return brain_maps(maps, "Maps", "", units="Cross-validated r")
+
+
+def image(values, flipped=False):
+    """Voxels of 8 mm, with x from -76 to 76 mm, or the other way."""
+    affine = np.diag([-8.0 if flipped else 8.0, 8, 8, 1])
+    affine[:3, 3] = 76 if flipped else -76, -108, -70
+    return nib.Nifti1Image(values.astype(np.float32), affine)
+
+
+def record_text(monkeypatch):
+    """A list that gathers each line of text as it is drawn, with its corners in pixels."""
+    drawn, draw = [], RendererAgg.draw_text
+
+    def recording(renderer, gc, x, y, text, font, angle, ismath=False, mtext=None):
+        width, height, descent = renderer.get_text_width_height_descent(text, font, ismath)
+        box = np.array([[0, 0], [width, 0], [width, height], [0, height], [0, 0]]) - [0, descent]
+        corners = Affine2D().rotate_deg(angle).translate(x, renderer.height - y).transform(box)
+        drawn.append((text, corners, (renderer.width, renderer.height)))
+        draw(renderer, gc, x, y, text, font, angle, ismath, mtext)
+
+    monkeypatch.setattr(RendererAgg, "draw_text", recording)
+    return drawn
+
+
+def faults(drawn):
+    clipped = [text for text, box, size in drawn if (box < 0).any() or (box > size).any()]
+    shapes = [(text, Path(box)) for text, box, _ in drawn if text.strip()]
+    return clipped + [(a, b) for (a, p), (b, q) in combinations(shapes, 2) if p.intersects_path(q)]
+
+
+@pytest.fixture
+def drawn(monkeypatch):
+    return record_text(monkeypatch)
+
+
+@pytest.mark.parametrize("method", [name for name in vars(Study) if name.startswith("draw_")])
+def test_no_text_is_clipped_or_overlaps_other_text(method, drawn):
+    getattr(Study(), method)()
+    assert drawn and faults(drawn) == []
+
+
+def test_clipped_and_overlapping_text_would_be_noticed(drawn):
+    figure = plotting.sheet(1)
+    for x, text in ((0.99, "clipped"), (0.5, "one"), (0.51, "other")):
+        figure.text(x, 0.5, text)
+    plotting.finish(figure, "", "")
+    assert faults(drawn) == ["clipped", ("one", "other")]
+
+
+@pytest.mark.parametrize("flipped", [False, True])
+def test_a_weak_voxel_that_passed_is_vivid_and_on_its_own_side(flipped):
+    values = np.zeros((20, 24, 20))
+    values[4, 18, 9], values[15, 6, 9] = 0.01, -50  # Left in front, and right behind, at z = 2.
+    maps = {"map": image(values[::-1] if flipped else values, flipped)}
+    figure = brain_maps(maps, "", "", units="t", thresholded=maps, slices=(2,))
+    red, _, blue = np.moveaxis(imread(io.BytesIO(figure.png))[:, :150, :3], -1, 0)
+    (front, left), (back, right) = (
+        np.argwhere(d > 0.3).mean(axis=0) for d in (red - blue, blue - red)
+    )
+    assert left < 75 < right and front < back
+
+
+def test_a_map_that_shows_nothing_says_why(drawn):
+    values = np.zeros((20, 24, 20))
+    values[10, 10, 18:] = 5
+    maps = {"none": image(0 * values), "high_up": image(values)}
+    brain_maps(maps, "", "", units="t", threshold=3)
+    texts = {text for text, *_ in drawn}
+    assert {"none: no voxel passes", "high up: 2 voxels, none in these slices"} <= texts
+
+
+def test_shortened_names_and_colours_stay_distinct():
+    names = [f"sub-01_ses-baseline_task-rest_acq-multiband_run-{at}" for at in range(30)]
+    assert {len(plotting.short(name, 20)) for name in names} == {20}
+    assert len({plotting.short(name, 20) for name in names}) == len(set(plotting.colours(30))) == 30
