@@ -49,7 +49,18 @@ class Problems:
 
 
 def explain(error: Exception, where: str) -> str:
-    """One message for any failure. The traceback of an unforeseen one goes to the crash file."""
+    """One message for any failure. The traceback of an unforeseen one goes to the crash file.
+
+    Raises
+    ------
+    KeyboardInterrupt
+        If that was the cause. Compiled code wraps Ctrl-C in errors of its own.
+    """
+    first: BaseException = error
+    while first.__cause__:
+        first = first.__cause__
+    if isinstance(first, KeyboardInterrupt):
+        raise KeyboardInterrupt
     if isinstance(error, InputError | LeftOut | Refusal):
         return str(error)
     if isinstance(error, MemoryError):

@@ -64,10 +64,22 @@ def test_after_a_signal_no_worker_lives_on_and_the_same_command_finishes(tiny, t
     assert contents(tiny.out) == expected
 
 
-def test_ctrl_c_in_the_middle_of_a_step_on_one_core_stops_at_once(tiny, monkeypatch):
+def interrupt(*_):
+    signal.raise_signal(signal.SIGINT)
+
+
+def interrupt_as_numba_reports_it(*_):
+    try:
+        interrupt()
+    except KeyboardInterrupt as stop:
+        raise SystemError("returned a result with an exception set") from stop
+
+
+@pytest.mark.parametrize("stop", [interrupt, interrupt_as_numba_reports_it])
+def test_ctrl_c_in_the_middle_of_a_step_on_one_core_stops_at_once(tiny, monkeypatch, stop):
     tiny.add("sub-01_task-rest")
     tiny.add("sub-02_task-rest")
-    monkeypatch.setattr(run_step, "run_pass", lambda *_: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(run_step, "run_pass", stop)
     assert "Failed" not in affectdyn(*tiny.command(), expect=130).text
     assert not list(tiny.out.glob("sub-*"))
 
