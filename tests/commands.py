@@ -3,15 +3,20 @@
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
+from affectdyn.analyses import NAMES as SHIPPED
 from affectdyn.cli.app import main
+
+CALIBRATION = Path(__file__).parents[1] / "docs/calibration.md"
 
 
 class Ran(NamedTuple):
@@ -29,7 +34,24 @@ def affectdyn(*words, expect=0):
     crashes = [file.read_text() for file in Path(words[1]).glob("logs/*/crash.txt")]
     assert status == expect, "\n".join([seen.getvalue(), *crashes])
     assert "Traceback" not in seen.getvalue() and "with -v for the" not in seen.getvalue()
+    if "group" in words and (table := Path(words[1], "group/results.tsv")).is_file():
+        assert not uncalibrated(table), "Give each p-value a scenario, and run `make calibrate`."
     return Ran(status, seen.getvalue())
+
+
+def uncalibrated(results_file):
+    """The measures that have a p-value there, and no row in the calibration table.
+
+    An analysis's `COMPARED` measures go through the one test of compared columns, which has rows.
+    """
+    tested = read_tsv(results_file).dropna(subset=["p", "p_corrected"], how="all")
+    known = set(re.findall(r"^\| (\w+) \| `(\w+)", CALIBRATION.read_text(), re.MULTILINE))
+    return {
+        (name, measure)
+        for name, measure in set(zip(tested["analysis"], tested["measure"], strict=True)) - known
+        if name in SHIPPED
+        and measure not in getattr(import_module(f"calibration.{name}"), "COMPARED", ())
+    }
 
 
 def read_tsv(path):

@@ -3,14 +3,13 @@
 import re
 import subprocess
 import sys
-from importlib import import_module
 from pathlib import Path
 
 import pytest
 
 from affectdyn import analyses
 from affectdyn.cli import demo
-from commands import affectdyn, read_tsv, validator_errors
+from commands import affectdyn, read_tsv, uncalibrated, validator_errors
 
 
 @pytest.fixture(scope="module")
@@ -48,16 +47,7 @@ def test_it_overwrites_nothing_but_an_earlier_demo(tmp_path):
 
 
 def test_every_p_value_has_a_simulation_under_its_null(ran):
-    tested = read_tsv(ran[0] / "out/group/results.tsv").dropna(subset="p")
-    table = (Path(__file__).parents[1] / "docs/calibration.md").read_text()
-    for name, rows in tested.groupby("analysis"):
-        module = import_module(f"calibration.{name}")
-        simulated = set(re.findall(rf"^\| {name} \| `(\w+)", table, re.MULTILINE))
-        compared = set(rows.loc[rows["term"].str.contains("group"), "measure"]) & set(
-            getattr(module, "COMPARED", ())
-        )
-        assert set(rows["measure"]) - simulated - compared == set(), name
-        assert all(f"| {one.name} |" in table for one in module.SCENARIOS), "run `make calibrate`"
+    assert not uncalibrated(ran[0] / "out/group/results.tsv")
 
 
 def test_the_readmes_commands_run_and_a_second_run_redoes_nothing(ran):
