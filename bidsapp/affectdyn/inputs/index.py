@@ -59,41 +59,58 @@ def find_derivatives(bids_dir: Path, given: Path | None) -> Path:
     return bids_dir
 
 
+def _suffix(file: Path) -> str:
+    return file.name.partition(".")[0].rpartition("_")[2]
+
+
+def _participants_files(root: Path, subjects: list[str]) -> list[Path]:
+    """pybids visits each folder in the one it is given, so a lone participant's is given alone."""
+    from bids import BIDSLayout, BIDSLayoutIndexer
+
+    top, own, others = root, "/sub-[^/]+", []
+    if len(subjects) == 1:
+        top, own = root / f"sub-{subjects[0]}", ""
+    else:
+        others = [rf"^/(?!sub-({'|'.join(map(re.escape, subjects))})(/|$))."]
+    if not top.is_dir():
+        return []
+    ignore = [
+        *others,
+        r"/\.",
+        rf"^{own}/(ses-[^/]+/)?(?!ses-|func(/|$)|anat(/|$)|beh(/|$))[^/.]+(/|$)",
+        rf"_(?!({'|'.join(_SUFFIXES)})\.(nii|tsv|json))[^/_.]+\.[^/_]+$",
+    ]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        patterns = list(map(re.compile, ignore))
+        indexer = BIDSLayoutIndexer(validate=False, index_metadata=False, ignore=patterns)
+        try:
+            layout = BIDSLayout(top, validate=False, is_derivative=True, indexer=indexer)
+        except ValueError as error:
+            read_json(root / "dataset_description.json")
+            raise InputError(f"{top} cannot be indexed: {error}") from None
+    found = layout.get(suffix=_SUFFIXES, return_type="filename")
+    return [top / Path(file).relative_to(layout.root) for file in found]
+
+
 class Index:
     """Files by participant and suffix.
 
-    pybids walks and classifies the files. Entities and inheritance are then worked out from the
-    names, because pybids drops `cohort-` and `stat-`, tells `res-2` from `res-02`, and stops at
-    any one malformed sidecar.
+    pybids walks and classifies the participants' files. Entities and inheritance are then worked
+    out from the names, because pybids drops `cohort-` and `stat-`, tells `res-2` from `res-02`, and
+    stops at any one malformed sidecar.
     """
 
     def __init__(self, root: Path, subjects: list[str]) -> None:
-        from bids import BIDSLayout, BIDSLayoutIndexer
-
         self.root = root
-        wanted = "|".join(map(re.escape, subjects))
-        ignore = [
-            re.compile(rf"^/sub-(?!({wanted})(/|$))"),
-            re.compile(r"^/(?!sub-)[^/]+/"),
-            re.compile(r"^/(code|derivatives|sourcedata|stimuli|logs)$|/\."),
-            re.compile(
-                r"^/sub-[^/]+/(ses-[^/]+/)?(?!ses-|func(/|$)|anat(/|$)|beh(/|$))[^/.]+(/|$)"
-            ),
-            re.compile(rf"^/sub-.*_(?!({'|'.join(_SUFFIXES)})\.(nii|tsv|json))[^/_.]+\.[^/_]+$"),
+        shared = [
+            file
+            for file in root.iterdir()
+            if not file.name.startswith(("sub-", ".")) and _suffix(file) in _SUFFIXES
         ]
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            indexer = BIDSLayoutIndexer(validate=False, index_metadata=False, ignore=ignore)
-            try:
-                layout = BIDSLayout(root, validate=False, is_derivative=True, indexer=indexer)
-            except ValueError as error:
-                read_json(root / "dataset_description.json")
-                raise InputError(f"{root} cannot be indexed: {error}") from None
         self._files: dict[tuple[str | None, str], list[Path]] = defaultdict(list)
-        for found in layout.get(suffix=_SUFFIXES, return_type="filename"):
-            file = root / Path(found).relative_to(layout.root)
-            suffix = file.name.partition(".")[0].rpartition("_")[2]
-            self._files[Name.of(file).get("sub"), suffix].append(file)
+        for file in (*shared, *_participants_files(root, subjects)):
+            self._files[Name.of(file).get("sub"), _suffix(file)].append(file)
 
     def files(self, subject: str | None, suffix: str, *extensions: str) -> list[Path]:
         """A participant's own files, or with None those at the top of the dataset."""
