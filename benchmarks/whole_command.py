@@ -4,16 +4,22 @@ Time is wall time, so use a quiet machine. Memory is the peak of the largest pro
 """
 
 import argparse
+import compileall
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
+
+import affectdyn
 
 AFFECTDYN = str(Path(sys.executable).with_name("affectdyn"))
 SUBJECTS = ("01", "02", "03", "04")
+REPEATS = 3
 
 
 def timed(*words):
@@ -37,6 +43,19 @@ def in_own_process(part, *arguments):
 def show(what, measured):
     print(f"{what:52} {measured[0]:7.1f} s {measured[1]:6.2f} GB", flush=True)
     return measured[0]
+
+
+def in_turn(commands, out):
+    """Show and return each command's median seconds. They take turns, and each starts afresh."""
+    measured = {what: [] for what in commands}
+    for _ in range(REPEATS):
+        for what, (root, *options) in commands.items():
+            shutil.rmtree(out, ignore_errors=True)
+            measured[what].append(timed(AFFECTDYN, root, out, "participant", *options))
+    return [
+        show(what, (median(seconds for seconds, _ in runs), max(peak for _, peak in runs)))
+        for what, runs in measured.items()
+    ]
 
 
 def write_runs(root, volumes, *subjects):
@@ -95,16 +114,10 @@ def analyse_parcels(root, out):
 
 
 def participant_level(folder, resources):
-    in_own_process("write_runs", folder / "four", 260, *SUBJECTS)
-
-    def command(root, out, *options):
-        return timed(AFFECTDYN, root, folder / out, "participant", *resources, *options)
-
-    baseline = show(
-        "nilearn's two maskers, 4 runs", in_own_process("nilearn_script", folder / "four")
-    )
-    one = show("affectdyn, 4 runs, one core", command(folder / "four", "one", "--nprocs", 1))
-    two = show("affectdyn, 4 runs, two cores", command(folder / "four", "two", "--nprocs", 2))
+    in_own_process("write_runs", root := folder / "four", 260, *SUBJECTS)
+    baseline = show("nilearn's two maskers, 4 runs", in_own_process("nilearn_script", root))
+    commands = {f"affectdyn, 4 runs, --nprocs {n}": [root, "--nprocs", n, *resources] for n in "12"}
+    one, two = in_turn(commands, folder / "out")
     print(
         f"{baseline / one:.1f} times as fast as nilearn; two cores give {one / two:.2f} times one."
     )
@@ -121,22 +134,28 @@ def long_run(folder, resources):
 
 
 def many_participants(folder, resources):
-    """Without the HMM's refits on surrogates, which repeat the same fit for hours."""
-    (folder / "settings.toml").write_text("[networks]\nsurrogates = 0\n")
-    seconds, resources = [], [*resources, "--config-file", folder / "settings.toml"]
-    for n in (100, 1000):
-        root, out = folder / f"parcels{n}", folder / f"group{n}"
+    """With 2 surrogates of each kind. The default 39 repeat the same fits, for an hour."""
+    (settings := folder / "settings.toml").write_text("[networks]\nsurrogates = 2\n")
+    roots = {n: folder / f"parcels{n}" for n in (100, 1000)}
+    for n, root in roots.items():
         in_own_process("write_parcels", root, n)
-        options = ["--participant-label", "0001", "--nprocs", 1, *resources]
-        show(f"one participant of {n}", timed(AFFECTDYN, root, out, "participant", *options))
-        in_own_process("analyse_parcels", root, out)
-        seconds.append(
-            show(f"group level of {n}", timed(AFFECTDYN, root, out, "group", *resources))
-        )
+    options = ["--participant-label", "0001", "--nprocs", 1, *resources]
+    in_turn(
+        {f"one participant of {n}": [root, *options] for n, root in roots.items()}, folder / "out"
+    )
+
+    whole, fitting = [], []
+    for n, root in roots.items():
+        in_own_process("analyse_parcels", root, out := folder / f"group{n}")
+        measured = timed(AFFECTDYN, root, out, "group", "--config-file", settings, *resources)
+        whole.append(show(f"group level of {n}", measured))
+        log = next(out.glob("logs/*_group_*/affectdyn.log")).read_text()
+        fitting.append(float(re.search(r"networks: done in ([\d.]+) s", log)[1]))
+        print(f"{'  of which the analysis':52} {fitting[-1]:7.1f} s")
     size = (out / "group.html").stat().st_size / 1e6
     print(
-        f"Ten times the participants take {seconds[1] / seconds[0]:.1f} times as long; the "
-        f"report is {size:.1f} MB."
+        f"Ten times the participants take {whole[1] / whole[0]:.1f} times as long, and the "
+        f"analysis alone {fitting[1] / fitting[0]:.1f} times. The report is {size:.1f} MB."
     )
 
 
@@ -150,6 +169,7 @@ def main():
     if options.part:
         return globals()[options.part[0]](*options.part[1:])
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    compileall.compile_dir(Path(affectdyn.__file__).parent, quiet=1)  # As pip does on installing.
     data = os.environ.get("AFFECTDYN_TEST_DATA")
     resources = ["--resources", Path(data, "resources")] if data else []
     with tempfile.TemporaryDirectory() as folder:
