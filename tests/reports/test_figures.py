@@ -10,7 +10,7 @@ import pytest
 from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.image import imread
 from matplotlib.path import Path
-from matplotlib.transforms import Affine2D
+from matplotlib.transforms import Affine2D, Bbox
 
 from affectdyn.analyses.autonomic import group_figures as autonomic
 from affectdyn.analyses.base.figures import comparison_figure
@@ -150,8 +150,12 @@ def record_text(monkeypatch):
 
 def faults(drawn):
     clipped = [text for text, box, size in drawn if (box < 0).any() or (box > size).any()]
-    shapes = [(text, Path(box)) for text, box, _ in drawn if text.strip()]
-    return clipped + [(a, b) for (a, p), (b, q) in combinations(shapes, 2) if p.intersects_path(q)]
+    shapes = [(text, Path(box), Bbox([box.min(0), box.max(0)])) for text, box, _ in drawn if text]
+    return clipped + [
+        (one, other)
+        for (one, outline, bounds), (other, second, near) in combinations(shapes, 2)
+        if bounds.overlaps(near) and outline.intersects_path(second)
+    ]
 
 
 @pytest.fixture

@@ -204,7 +204,7 @@ def heat_map(
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     room = WIDTH * axes.get_position(original=True).width / len(columns)
-    axes.figure.colorbar(shown, cax=bar, ax=axes, label=label)
+    axes.figure.colorbar(shown, cax=bar, ax=axes, label=label, shrink=min(1, 20 / len(rows)))
     if room > 0.32 and len(rows) <= 12:
         fills = shown.to_rgba(values)
         for (row, column), value in np.ndenumerate(values):

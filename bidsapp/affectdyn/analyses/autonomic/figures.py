@@ -61,6 +61,13 @@ def recording_figure(
         units = short(str(channel["units"] or "as recorded"), 14)
         axes.set_ylabel(f"{WORDS[measure].capitalize()}\n({units})")
         axes.locator_params(axis="y", nbins=4)
+        if series[measure].isna().all():
+            note = "No volume passed the quality gate"
+            axes.text(0.5, 0.8, note, ha="center", transform=axes.transAxes)
+            if not any(
+                np.isfinite(np.asarray(line.get_ydata(), float)).any() for line in axes.lines
+            ):
+                axes.set_yticks([])
     figure.align_ylabels(rows)
     keys = swatches({"Failed the quality gate": _REJECTED, "Censored volume": PALE})
     caption = "Coloured lines are means for each volume, and grey marks what they were made from."

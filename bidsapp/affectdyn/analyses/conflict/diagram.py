@@ -49,10 +49,12 @@ def network_figure(network: Network, tables: pd.DataFrame, remark: str) -> Figur
         f"{name} response": ink for name, ink in RESPONSE_COLOURS.items()
     }
     below.legend(handles=swatches(keys), loc="outside upper center", ncols=len(keys))
+    blank = tables[["on", *RESPONSES]].isna().all(axis=1).any()
+    unreached = "A setting marked n/a never occurs. " if blank else ""
     caption = (
         f"{network.description} Solid boxes are observed, dashed ones are hidden, and grey ones "
         "are the previous trial's (′). Below are each node's probabilities for each setting of its "
-        f"parents, whose states are the digits, in the order named. {remark}"
+        f"parents, whose states are the digits, in the order named. {unreached}{remark}"
     )
     return finish(figure, f"The network {network.name}", caption.strip())
 

@@ -113,7 +113,8 @@ def restart_figure(restarts: pd.DataFrame, models: pd.DataFrame) -> Figure:
         axes.set_ylabel("Log-likelihood,\nless the chosen one's")
     caption = (
         "Each dot is a restart, and r is Spearman's, over the blue ones. Dots far to the right at "
-        "the ring's height are different tables that fit equally well."
+        "the ring's height are different tables that fit equally well. Those well above "
+        "the ring fit better, but are not admissible."
     )
     return finish(figure, "Fit against distance from the chosen solution", caption)
 

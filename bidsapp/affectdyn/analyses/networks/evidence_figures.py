@@ -19,10 +19,10 @@ from affectdyn.reports.plotting import (
     colours,
     dots_by_group,
     finish,
+    heat_map,
     ink_on,
     key,
     legend,
-    name_rows,
     null_histogram,
     short,
 )
@@ -129,11 +129,11 @@ def loadings_figure(name: str, loadings: pd.DataFrame, components: pd.DataFrame)
     strongest = table.abs().max(axis=1).nlargest(_MOST_ITEMS).index
     order = table.loc[strongest].abs().idxmax(axis=1).sort_values(kind="stable").index
     figure, (left, right) = canvas(max(2.6, 1 + 0.15 * len(order)), 1, 2, width_ratios=[2, 1])
-    shown = left.imshow(table.loc[order], cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto")
-    name_rows(left, [short(item, 30) for item in order], size=SMALL)
-    left.set_xticks(range(table.shape[1]), table.columns)
+    items, columns = [short(item, 30) for item in order], list(map(str, table.columns))
+    heat_map(
+        left, table.loc[order].to_numpy(), items, columns, "Loading", cmap="RdBu_r", vmin=-1, vmax=1
+    )
     left.set_xlabel("Component")
-    figure.colorbar(shown, ax=left, label="Loading", shrink=min(1, 15 / len(order)))
     _scree(right, components.head(30))
     caption = (
         f"Loadings after varimax, from {components['n'].iloc[0]} participants, and the eigenvalues "

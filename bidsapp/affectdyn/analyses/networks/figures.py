@@ -1,5 +1,7 @@
 """Figures of the states themselves, and of one run."""
 
+import textwrap
+
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
@@ -16,6 +18,13 @@ def _states(n_states: int) -> dict[str, str]:
     return {f"State {at + 1}": colour for at, colour in enumerate(colours(n_states))}
 
 
+def _wrapped(name: str) -> str:
+    lines = textwrap.wrap(plotting.words(name), 9, break_long_words=False)
+    if len(lines) > 3:
+        lines = [*lines[:2], " ".join(lines[2:])]
+    return "\n".join(short(line, 12) for line in lines)
+
+
 def radar_figure(means: NDArray, networks: list[str]) -> Figure:
     """A table of colours instead, where the networks are too few or too many for spokes."""
     title, reach = "Network activity in each state", 1.1 * np.abs(means).max()
@@ -27,14 +36,16 @@ def radar_figure(means: NDArray, networks: list[str]) -> Figure:
         )
         axes.set_xlabel("State")
         return finish(figure, title, "Each state's mean in each network, less the run's mean.")
-    names = [short(name, 14) for name in networks]
+    # Many names point outwards, as they would meet at the top and the bottom if they lay level.
+    radial = len(networks) > 10
+    names = [short(name, 12) if radial else _wrapped(name) for name in networks]
     label = plotting.text_width(names, SMALL)
     columns = min(len(means), 2 if len(means) == 4 else 3)
     cell, rows_needed = plotting.WIDTH / columns, -(-len(means) // columns)
-    # Many names point outwards, as they would meet at the top and the bottom if they lay level.
-    radial = len(names) > 10
     side = min(1.9, cell - 2 * label - 0.25)
-    above = 0.3 + (label + 0.05 if radial else 0.2)
+    above = 0.3 + (
+        label + 0.05 if radial else 0.07 + 0.13 * max(name.count("\n") + 1 for name in names)
+    )
     height = side + 2 * above - 0.15
     figure = plotting.sheet(rows_needed * height)
     angles, turn = np.linspace(0, 2 * np.pi, len(names) + 1), np.linspace(0, 2 * np.pi, 90)
@@ -62,6 +73,8 @@ def radar_figure(means: NDArray, networks: list[str]) -> Figure:
                 }
             elif abs(across) < 0.05:
                 look = {"ha": "center", "va": "bottom" if up > 0 else "top"}
+            elif up < -0.85:
+                look["va"] = "top"
             axes.text(1.06 * across, 1.06 * up, name, look, size=SMALL)
         axes.set_title(state, pad=72 * (above - 0.22), weight="bold")
     caption = (
@@ -72,7 +85,7 @@ def radar_figure(means: NDArray, networks: list[str]) -> Figure:
 
 
 def covariance_figure(covariances: NDArray, networks: list[str]) -> Figure:
-    n, names = len(networks), [short(name, 18) for name in networks]
+    n, names = len(networks), [short(name, 22 if len(networks) <= 10 else 18) for name in networks]
     label = plotting.text_width(names, SMALL) + 0.15
     columns = min(len(covariances), 4 if n <= 12 else 3 if n <= 19 else 2)
     side = min(3.6, (plotting.WIDTH - label - 1) / columns - 0.12)

@@ -108,6 +108,7 @@ def lesions(table: pd.DataFrame, variance: pd.DataFrame) -> Figure:
     name_rows(left, [short(name, 22) for name in variance["network"]], banded=True)
     left.set_xlabel("Cross-validated r without the network")
     left.set_xlim(min(0, table["r"].min() - 0.03), max(0, table["r"].max()) + 0.05)
+    left.locator_params(axis="x", nbins=5)
     start = np.zeros(len(at))
     parts = {
         "only_network": ("network only", ORANGE),
@@ -125,7 +126,8 @@ def lesions(table: pd.DataFrame, variance: pd.DataFrame) -> Figure:
             loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, columnspacing=1, handletextpad=0.4
         )
     caption = (
-        "Left: each network's parcels and all their edges are removed. Right: the rating is "
+        "Left: each network's parcels and all their edges are removed. This uses the first split "
+        "into folds, so the whole brain's r may differ from that above. Right: the rating is "
         "regressed on the predictions of that network and of all the others. That regression is "
         "fitted in the held-out third, so even a useless network gets a little."
     )

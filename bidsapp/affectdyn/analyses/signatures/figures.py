@@ -79,7 +79,7 @@ def prediction(
         figure,
         "Predicted against observed",
         "Each thin line joins one participant's rating levels; the thick line is the overall fit. "
-        + f"The middle panel is also of {lead}, with its mean as a bar. " * within
+        + "In the middle, each dot is one of those participants, and the bar their mean. " * within
         + "Trained feature sets are cross-validated.",
     )
 
@@ -137,10 +137,9 @@ def run_scores(
         timelines.shade_volumes(axes, time, ~kept)
         if name in volumes:
             axes.plot(time, scores[f"{name}_dot"], color="#AAAAAA", linewidth=0.5)
-        label = "Dot product" if name in maps else "Predicted"
-        _course(
-            axes, time, scores[f"{name}_window"].to_numpy(float), short(name, 60), label, rating
-        )
+        kind, label = ("map", "Dot product") if name in maps else ("model", "Predicted")
+        title = f"The {kind} {short(name, 60)}"
+        _course(axes, time, scores[f"{name}_window"].to_numpy(float), title, label, rating)
     caption = (
         f"Scores in {window:g} s windows (blue){' and of single volumes (grey)' * bool(volumes)}"
         f"{', and the rating on its own scale (black)' * (rating is not None)}. Censored volumes "
@@ -215,7 +214,7 @@ def condition_scores(scores: pd.DataFrame, names: Sequence[str]) -> Figure:
     conditions = known[:_MOST_CONDITIONS]
     labels = [short(one, 22) for one in conditions]
     figure, panels = plotting.panel_grid(
-        len(shown), 3, 0.85 + max(0.9, 0.3 * len(conditions)), sharey=True
+        len(shown), 2 if len(shown) == 4 else 3, 0.85 + max(0.9, 0.3 * len(conditions)), sharey=True
     )
     for axes, name in zip(panels, shown, strict=True):
         own = scores[scores["signature"] == name]
