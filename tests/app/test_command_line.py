@@ -127,6 +127,36 @@ def test_dry_run_lists_runs_obstacles_and_columns_and_writes_nothing(tiny):
     assert not tiny.out.exists()
 
 
+def test_dry_run_names_levels_and_what_either_level_would_refuse(tiny):
+    for subject in ("sub-01", "sub-02"):
+        (func := tiny.root / subject / "func").mkdir(parents=True)
+        (func / f"{subject}_task-faces_events.tsv").write_text(
+            "onset\tduration\tface\tword\tresponse_time\tcorrect\n"
+            "1\t1\tfear\thappy\t0.6\t1\n4\t1\thappy\tfear\t0.7\t1\n"
+        )
+    (tiny.root / "participants.tsv").write_text("participant_id\tmood\nsub-01\t3\nsub-02\t4\n")
+    settings = (
+        "[group]\ncompare = '{}'\n[conflict]\ntarget = 'face'\ndistractor = 'word'\nthreat = '{}'"
+    )
+    tiny.config.write_text(settings.format("mood", "fear"))
+    text = affectdyn(*tiny.command(), "--dry-run").text
+    assert "face (fear | happy)" in text and "Found 2 runs of 2 participants" in text
+    assert "would refuse" not in text and "image of sub-" not in text
+
+    tiny.config.write_text(settings.format("moody", "angry"))
+    refusals = affectdyn(*tiny.command(), "--dry-run").text.split("level would refuse:")
+    assert "angry" in refusals[1] and "Did you mean 'mood'?" in " ".join(refusals[2].split())
+
+
+def test_dry_run_downloads_nothing(tiny, monkeypatch):
+    tiny.add("sub-01_task-rest")
+    monkeypatch.setenv("TEMPLATEFLOW_HOME", str(folder := tiny.root.with_name("resources")))
+    options = ("--dry-run", "--resources", folder, "--atlas", "Schaefer200")
+    text = affectdyn(tiny.root, tiny.out, "participant", *options).text
+    assert "emotion would first download kragel2015" in text
+    assert "parcels may first download Schaefer200" in text and not folder.exists()
+
+
 def test_users_text_stays_text(tiny, open_report):
     levels = ["<img src=x onerror=alert(1)>", '=1+"$a$" ../..']
     rows = ["participant_id\t<b>dx</b>"]

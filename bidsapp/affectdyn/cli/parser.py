@@ -52,7 +52,11 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="NAME_OR_FILE",
         help="weight maps to apply: catalogue names or your own images",
     )
-    add("--dry-run", action="store_true", help="list the runs and what each would get, and stop")
+    add(
+        "--dry-run",
+        action="store_true",
+        help="list the runs, what each would get and what would be refused; then stop",
+    )
     add("--reports-only", action="store_true", help="only rebuild the reports from OUTPUT_DIR")
 
     add = parser.add_argument_group("which data").add_argument

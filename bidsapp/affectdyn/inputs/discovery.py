@@ -155,15 +155,16 @@ def _events_alone(raw: Index, subjects: list[str], runs: list[Run], root: Path) 
     used = {file for run in runs for file in raw.applying(run.name, "events", ".tsv")}
     files = [file for subject in subjects for file in raw.files(subject, "events", ".tsv")]
     names = {Name.of(file).acquisition.key: Name.of(file) for file in files if file not in used}
-    return [
-        Run(
-            name,
-            absent=f"{root} has no preprocessed image of {name}. fMRIPrep's output is looked for "
-            "in derivatives/fmriprep, or at --derivatives.",
+
+    def absent(name: Name) -> str:
+        """Where there are events alone, all runs share one reason, and it is given once."""
+        which = f" of {name}" if runs else ""
+        return (
+            f"{root} has no preprocessed image{which}. fMRIPrep's output is looked for in "
+            "derivatives/fmriprep, or at --derivatives."
         )
-        for name in names.values()
-        if name.get("task")
-    ]
+
+    return [Run(name, absent=absent(name)) for name in names.values() if name.get("task")]
 
 
 def _complete(run: Run, raw: Index, derived: Index) -> Run:

@@ -61,6 +61,10 @@ def catalogue_name(asked: str) -> str:
     raise InputError(f"--atlas {asked} is neither a file nor known. {suggestion(asked, NAMES)}")
 
 
+def is_from_templateflow(asked: UserFile | str | None) -> bool:
+    return isinstance(asked, str) and catalogue_name(asked) in _FROM_TEMPLATEFLOW
+
+
 def published_files(asked: UserFile | str, space: str | None) -> list[str]:
     """The catalogue's files that an atlas is made from."""
     if isinstance(asked, UserFile) or (name := catalogue_name(asked)) not in _WITH_SUBCORTEX:
