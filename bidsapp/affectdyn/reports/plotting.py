@@ -181,7 +181,7 @@ def name_columns(axes: Axes, names: Sequence[str], share: float = 0.85) -> None:
 def name_rows(axes: Axes, names: Sequence[str], *, banded: bool = False, **text: Any) -> None:
     """Name the places 0, 1, ... from the top down. Bands lead the eye along every other row."""
     axes.set_yticks(range(len(names)), names, **text)
-    axes.set_ylim(len(names) - 0.5, -0.5)
+    axes.set_ylim(max(len(names), 1) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)
     for at in range(0, len(names) * banded, 2):
         axes.axhspan(at - 0.5, at + 0.5, color="#F4F4F4", linewidth=0, zorder=0)
