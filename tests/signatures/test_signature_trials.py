@@ -150,6 +150,31 @@ def test_missing_codes_are_refused_in_an_unanswered_run_and_on_a_wide_scale(tmp_
         read(tmp_path, text, rating="fear")
 
 
+def events_of(folder, *runs):
+    for number, cells in enumerate(runs):
+        rows = "".join(f"{9 * i}\t4\t{cell}\n" for i, cell in enumerate(cells))
+        (folder / f"run-{number}_events.tsv").write_text(f"onset\tduration\tfear\n{rows}")
+    return [read_events(file) for file in sorted(folder.glob("run-*_events.tsv"))]
+
+
+@pytest.mark.parametrize("code", [-1, -9, 99])
+def test_a_small_code_is_refused_until_it_is_declared_missing_or_real(tmp_path, code):
+    tables = events_of(tmp_path, [1, 2, 3], [4, code, 5])
+    with pytest.raises(InputError, match=r"run-1_events.tsv.*line 3.*code for a missing rating"):
+        trials.require_settings_fit(tables, SignatureOptions(rating="fear"))
+    for declared, count in (([code], 2), ([], 3)):
+        options = SignatureOptions(rating="fear", missing_ratings=declared)
+        trials.require_settings_fit(tables, options)
+        assert trials.ratings(tables[1], options).count() == count
+
+
+@pytest.mark.parametrize("runs", [([-1, 0, 1, 2, 3], [-3, 2]), ([5, 20, 30, 99], [0, 85])])
+def test_a_value_that_other_runs_show_to_be_on_the_scale_is_a_rating(tmp_path, runs):
+    tables, options = events_of(tmp_path, *runs), SignatureOptions(rating="fear")
+    trials.require_settings_fit(tables, options)
+    assert trials.ratings(tables[0], options).tolist() == runs[0]
+
+
 def test_equal_sets_free_connectivity_from_the_number_of_trials():
     """Two parcels share only a level that changes between trials, which one trial cannot show."""
     rng, trial = np.random.default_rng(0), np.repeat(np.arange(11), 30)

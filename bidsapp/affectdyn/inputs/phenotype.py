@@ -8,32 +8,13 @@ from pathlib import Path
 import pandas as pd
 
 from affectdyn.errors import InputError, listing, suggestion
+from affectdyn.inputs.codes import likely_codes, plain_codes
 from affectdyn.inputs.index import subjects_in
 from affectdyn.inputs.tables import Table, as_numbers, folded, matching, one_spelling, read_table
 from affectdyn.settings import GroupSettings
 
 PARTICIPANT = ("participant_id", "subject_id", "participant", "subject")
 SESSION = ("session_id", "session")
-USUAL_CODES = (
-    -9999,
-    -9998,
-    -9997,
-    -999,
-    -998,
-    -888,
-    -99,
-    -88,
-    -77,
-    -9,
-    -8,
-    -7,
-    -1,
-    99,
-    888,
-    999,
-    9998,
-    9999,
-)
 
 Sessions = Mapping[str, set[str]]
 """For each participant, the sessions that are being analysed."""
@@ -158,11 +139,13 @@ class Phenotype:
 
         if not numeric:
             rows["value"] = one_spelling(rows["value"])
-        elif self._settings.missing_values is None and (codes := _likely_codes(rows["value"])):
+        elif codes := self._undeclared_codes(rows["value"]):
+            listed = [*(self._settings.missing_values or ()), *map(str, codes)]
+            words = (one if one.removeprefix("-").isdecimal() else repr(one) for one in listed)
             raise fault(
                 rows[rows["value"].isin(codes)],
-                f"looks like a code for a missing value. Set [group] missing_values = {codes}, "
-                "or missing_values = [] if it is a real score",
+                "looks like a code for a missing value. Set [group] missing_values = "
+                f"[{', '.join(words)}], or missing_values = [] if it is a real score",
             )
         values = {}
         for subject, own in rows[rows["subject"].isin(list(sessions))].groupby("subject"):
@@ -179,6 +162,11 @@ class Phenotype:
                 values[subject] = own["value"].mean() if numeric else own["value"].iloc[0]
         return pd.Series(values, index=list(sessions), dtype=float if numeric else object)
 
+    def _undeclared_codes(self, values: pd.Series) -> list[int]:
+        if (declared := self._settings.missing_values) is None:
+            return likely_codes(values)
+        return plain_codes(values) if declared else []
+
     def _without_codes(self, table: Table, name: str) -> Table:
         cells, codes = (
             table.text(name),
@@ -189,20 +177,6 @@ class Phenotype:
             [code.casefold() for code in codes]
         )
         return replace(table, cells=cells.mask(coded).to_frame())
-
-
-def _likely_codes(values: pd.Series) -> list[int]:
-    """Usual missing-value codes that are alone in being negative, or far from the other values."""
-    others = values[~values.isin(USUAL_CODES)]
-    low, high = others.min(), others.max()
-    signed = low < 0 or others.nunique() < 3  # Such as a contrast's −1, 0 and 1.
-
-    def suspect(code: int) -> bool:
-        if code > 0:
-            return bool(code > high + (high - low) / 2)
-        return bool(code <= -999 or (code < low - 2 * (high - low) and code < -1) or not signed)
-
-    return [code for code in USUAL_CODES if (values == code).any() and suspect(code)]
 
 
 def _bare(label: str, entity: str) -> str:

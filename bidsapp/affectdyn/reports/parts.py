@@ -106,22 +106,29 @@ def p_columns(rows: pd.DataFrame) -> dict[str, pd.Series]:
     return {"p": rows["p"].map(p_text), "Corrected p": rows["p_corrected"].map(p_text)}
 
 
-def with_interval(row: Mapping[str, Any] | pd.Series) -> str:
+def with_interval(row: Mapping[str, Any] | pd.Series, unit: str = "") -> str:
     """`estimate`, with `ci_low` and `ci_high` where it has them, as precisely as they warrant."""
+    unit = unit and f" {unit}"
     width = math.nan if pd.isna(row["ci_low"]) else row["ci_high"] - row["ci_low"]
     if not 1e-6 < width < math.inf:
-        return number(row["estimate"])
+        return number(row["estimate"]) + unit
     places = max(0, 1 - math.floor(math.log10(width / 2)))
     estimate, low, high = (
         f"{round(row[key], places) + 0.0:,.{places}f}".replace("-", "−")
         for key in ("estimate", "ci_low", "ci_high")
     )
-    return f"{estimate} (95% CI {low} to {high})"
+    return f"{estimate}{unit} (95% CI {low} to {high})"
 
 
 def interval_column(rows: pd.DataFrame) -> pd.Series:
     """`with_interval` of each row, as a column of a table."""
     return pd.Series([with_interval(row) for _, row in rows.iterrows()], rows.index, object)
+
+
+def fixed_interval(row: Mapping[str, Any] | pd.Series) -> str:
+    """A correlation with its interval, for a table whose caption says that it is one of 95%."""
+    bounds = f" ({fixed(row['ci_low'])} to {fixed(row['ci_high'])})"
+    return fixed(row["estimate"]) + bounds * bool(pd.notna(row["ci_low"]))
 
 
 def plural(count: int, noun: str) -> str:

@@ -17,14 +17,8 @@ ZONES = {"anterior_mpfc": 3, "middle_mpfc": 1, "posterior_mpfc": 2}
 YEO, NONE = "yeo7", "none"
 YEO_FILE = "yeo2011/TY7.nii.gz"
 YEO_NAMES = (
-    "Visual",
-    "Somatomotor",
-    "DorsalAttention",
-    "VentralAttention",
-    "Limbic",
-    "Control",
-    "Default",
-)
+    "Visual", "Somatomotor", "DorsalAttention", "VentralAttention", "Limbic", "Control", "Default",
+)  # fmt: skip
 MOST_NETWORKS = 50
 
 

@@ -4,7 +4,14 @@ import pandas as pd
 
 from affectdyn.analyses.autonomic import files
 from affectdyn.analyses.autonomic.options import WORDS
-from affectdyn.reports.parts import Table, fixed, number, p_columns, p_phrase, p_text
+from affectdyn.reports.parts import (
+    Table,
+    fixed_interval,
+    number,
+    p_columns,
+    p_phrase,
+    p_text,
+)
 
 _TERMS = {"phase:type": "phase × type", "whole_brain": "whole brain"}
 
@@ -71,6 +78,7 @@ def _term(term: str) -> str:
 
 
 def _interval(row: pd.Series) -> str:
-    shown = number if row["measure"] in ("level", "phase_change", "best_lag") else fixed
-    bounds = f" ({shown(row['ci_low'])} to {shown(row['ci_high'])})" * pd.notna(row["ci_low"])
-    return shown(row["estimate"]) + bounds
+    if row["measure"] not in ("level", "phase_change", "best_lag"):
+        return fixed_interval(row)
+    bounds = f" ({number(row['ci_low'])} to {number(row['ci_high'])})" * pd.notna(row["ci_low"])
+    return number(row["estimate"]) + bounds

@@ -1,5 +1,6 @@
 """The group level of one task: contrasts, the comparison of networks, paths, and maps."""
 
+import logging
 from functools import partial
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 from affectdyn.analyses.base.findings import Findings
 from affectdyn.analyses.conflict import contrasts, hidden
 from affectdyn.analyses.conflict.columns import STATES
-from affectdyn.analyses.conflict.competition import FOLDS, Competition, compete
+from affectdyn.analyses.conflict.competition import FOLD_RESTARTS, FOLDS, Competition, compete
 from affectdyn.analyses.conflict.modulators import plan_modulators
 from affectdyn.analyses.conflict.options import ConflictOptions
 from affectdyn.analyses.conflict.participant import measures, model_prefix, write_states
@@ -78,6 +79,9 @@ class GroupLevel:
         if obstacle := _obstacle(pool):
             self.notes.append(f"No network was fitted: {obstacle}.")
             return MappedModel(features)
+        if options.restarts > FOLD_RESTARTS:
+            hint = "    Each network has %d restarts; [conflict] restarts = %d gives a first look"
+            logging.getLogger(__name__).info(hint, options.restarts, FOLD_RESTARTS)
         result = compete(
             options.networks(),
             pool.trials,

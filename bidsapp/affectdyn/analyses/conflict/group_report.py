@@ -60,7 +60,7 @@ class GroupChapter:
             test = "" if pd.isna(row["p"]) else f"{corrected_p(row)}, "
             if row["n"]:
                 chapter.findings.append(
-                    f"{name}, in ms, was {with_interval(row)}; {test}n = {row['n']:.0f}."
+                    f"{name} was {with_interval(row, 'ms')}; {test}n = {row['n']:.0f}."
                 )
         chapter.blocks.append(figures.contrast_figure(self._people, tests))
         chapter.blocks += contrast_tables(tests)

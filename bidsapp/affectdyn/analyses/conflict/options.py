@@ -14,13 +14,8 @@ from affectdyn.settings import NameOrFile, Options, Several, UserFile
 
 MAX_FILE_BYTES = 100_000
 _TAKEN = (
-    design.EVENT,
-    design.RESPONSE_TIME,
-    design.CONGRUENCY,
-    *design.NUISANCE,
-    "source",
-    "onset",
-)
+    design.EVENT, design.RESPONSE_TIME, design.CONGRUENCY, *design.NUISANCE, "source", "onset",
+)  # fmt: skip
 
 
 class ConflictOptions(Options):

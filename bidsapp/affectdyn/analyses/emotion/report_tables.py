@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from affectdyn.reports.parts import Table, interval_column, p_columns, p_text
+from affectdyn.reports.parts import Table, fixed, interval_column, p_columns, p_text
 
 
 def denoising_sentences(sensitivity: pd.DataFrame) -> list[str]:
@@ -30,10 +30,11 @@ def denoising_tables(sensitivity: pd.DataFrame) -> list[Table]:
         ):
             if own[column].notna().any():
                 strongest = own.loc[own[column].abs().idxmax()]
-                r = round(strongest[column], 2)
-                row[name] = f"{r:.2f} ({strongest['state']})".replace("-", "−") if r else "0.00"
+                row[name] = f"{fixed(strongest[column])} ({strongest['state']})"
         rows.append(row)
-    full = sensitivity[["strategy", "state", "r_motion", "r_global_signal"]].round(2)
+    full = sensitivity[["strategy", "state"]].join(
+        sensitivity[["r_motion", "r_global_signal"]].map(fixed)
+    )
     caption = (
         "The same volumes decoded under each strategy that the confounds allow; the first is "
         "the one "

@@ -24,6 +24,9 @@ from affectdyn.stats.permutation import Untestable
 VOLUMES_PER_STATE_AND_NETWORK = 3
 
 
+log = logging.getLogger(__name__)
+
+
 def analyse_cohort(findings: Findings[NetworksOptions]) -> None:
     GroupLevel(findings).run()
 
@@ -121,9 +124,17 @@ class GroupLevel:
         fitting = FitOptions(
             n_states, options.restarts, options.max_iterations, workers=cohort.settings.nprocs
         )
+
+        log.info("    Fitting %d states (restarts: %d)", n_states, options.restarts)
+        if options.surrogates:
+            log.info(
+                "    Each of two nulls repeats that %d times; [networks] surrogates = 0 gives a "
+                "first look",
+                options.surrogates,
+            )
         fits = fit_restarts(data, fitting, cohort.rng("restarts", str(n_states)))
         if not fits[0].converged:
-            logging.getLogger(__name__).warning(
+            log.warning(
                 "networks, %s: the best fit of %d states reached the iteration cap and did not "
                 "converge. Raise [networks] max_iterations.",
                 cohort.label,

@@ -27,11 +27,12 @@ def series_methods(
         eroded = ", eroded by one voxel where they meet" * settings.options(NetworksOptions).erode
         grey = ", within grey matter (probability of 0.5 or more)" * bool(about["grey_matter"])
         grey += " where a map of it was found" * (0 < about["grey_matter"] < 1)
+        confounds = f", together with {strategy.phrase}" * bool(strategy.columns)
         text = (
             f"We took unsmoothed means of {about['phrase']}{eroded}{grey}. Series and confounds "
             f"were low-pass filtered at {BAND.low_pass} Hz, with gaps filled by linear "
-            f"interpolation; a linear trend, cosines below {BAND.high_pass} Hz and "
-            f"{strategy.phrase} were then regressed out on the kept volumes."
+            f"interpolation; a linear trend and cosines below {BAND.high_pass} Hz were then "
+            f"regressed out on the kept volumes{confounds}."
         )
     text += (
         f" {censoring_sentence(settings)} Volumes over 8 trimmed SDs from a network's median were "

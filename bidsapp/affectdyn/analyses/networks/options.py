@@ -17,16 +17,9 @@ _IMAGE_ENDINGS = (".nii", ".nii.gz", ".img")
 
 class NetworksOptions(Options):
     group_only = (
-        "states",
-        "restarts",
-        "max_iterations",
-        "splits",
-        "split_restarts",
-        "surrogates",
-        "gradients",
-        "reference_maps",
-        "questionnaires",
-    )
+        "states", "restarts", "max_iterations", "splits", "split_restarts", "surrogates",
+        "gradients", "reference_maps", "questionnaires",
+    )  # fmt: skip
 
     network_map: UserFile | None = None
     erode: bool = True

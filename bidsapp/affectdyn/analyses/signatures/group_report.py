@@ -10,7 +10,15 @@ from affectdyn.analyses.signatures.specificity import MATCHED_COLUMN, accuracy_m
 from affectdyn.errors import listing
 from affectdyn.inputs.images import read_volume
 from affectdyn.reports.brain import brain_maps
-from affectdyn.reports.parts import Chapter, corrected_p, number, p_phrase, plural, with_interval
+from affectdyn.reports.parts import (
+    Chapter,
+    corrected_p,
+    joined,
+    number,
+    p_phrase,
+    plural,
+    with_interval,
+)
 from affectdyn.stats.pvalues import ALPHA
 
 
@@ -58,6 +66,8 @@ class GroupChapter:
             n for n in names if n in self.facts["models"] or n == self.options.features
         ] or names[:1]:
             chapter.findings.append(self._prediction_sentence(name, rating))
+        if trained:
+            chapter.findings.append(self._features_sentence())
         if len(about["trial_types"]) > 1:
             chapter.findings.append(
                 f"Ratings were pooled over the trial types {listing(about['trial_types'])}. "
@@ -109,6 +119,26 @@ class GroupChapter:
         unseen = " in people it was not trained on" * planned
         return f"{verdict} {rating}{unseen}: {scores}, n = {overall['n']}."
 
+    def _features_sentence(self) -> str:
+        """Which kind of feature predicts alone, and whether the leading set does better."""
+        score = "within_r" if self.facts["samples"]["within"] else "r"
+        tests = self.files.rows(f"cv_{score}").set_index("term")
+        gains = self.files.rows(f"{score}_difference").set_index("term")
+        lead, alone, better = self.options.features, [], []
+        for name in ("activation", "connectivity"):
+            verdict = (
+                "predicted" if tests.at[name, "p_corrected"] <= ALPHA else "did not clearly predict"
+            )
+            alone.append(f"{name} {verdict} it ({corrected_p(tests.loc[name])})")
+            if (term := f"{lead} vs {name}") in gains.index:
+                gain = gains.loc[term]
+                verdict = "did not clearly differ from"
+                if gain["p_corrected"] <= ALPHA:
+                    verdict = "did better than" if gain["estimate"] > 0 else "did worse than"
+                better.append(f"{verdict} {name} ({corrected_p(gain)})")
+        compared = f" The {lead} signature {joined(better)}." if better else ""
+        return f"Alone, {joined(alone)}.{compared}"
+
     def _tracking(self) -> None:
         table, mean = self.files.optional("tracking"), self.files.optional("tracking_mean")
         if table is None or mean is None:
@@ -154,14 +184,12 @@ class GroupChapter:
         names = self._ranked(table["signature"])
         tested = plain[plain["signature"] != MATCHED_COLUMN]
         apart = tested[tested["p_corrected"] <= ALPHA]
+        pairs = plural(len(tested.groupby(["first", "second"])), "pair")
+        which = f" (signatures: {listing(self._ranked(apart['signature']))})" * bool(len(apart))
         chapter.findings.append(
-            f"Of {plural(len(tested), 'comparison')} between conditions ({listing(conditions)}), "
-            f"{len(apart)} differed after correction"
-            + (
-                f" (signatures: {listing(self._ranked(apart['signature']))})."
-                if len(apart)
-                else "."
-            )
+            f"Of {plural(len(tested), 'comparison')}, of {pairs} of conditions "
+            f"({listing(conditions)}) under {plural(tested['signature'].nunique(), 'signature')}, "
+            f"{len(apart)} differed after correction{which}."
         )
         chapter.blocks += report_tables.specificity(table, names, self.options.match)
         matrices = accuracy_matrices(plain, conditions)

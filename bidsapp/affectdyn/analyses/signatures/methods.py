@@ -12,7 +12,7 @@ from affectdyn.extraction.censoring import censoring_sentence
 from affectdyn.extraction.strategies import Strategy
 from affectdyn.models.connectivity import TAPER_SECONDS
 from affectdyn.outputs.dataset import is_simulated
-from affectdyn.reports.parts import Chapter, p_phrase, with_interval
+from affectdyn.reports.parts import Chapter, joined, p_phrase, with_interval
 from affectdyn.settings import Settings
 from affectdyn.stats.prediction import CROSS_VALIDATED_VARIANCE
 
@@ -37,8 +37,8 @@ def scoring_methods(settings: Settings, strategy: Strategy, facts: Facts) -> str
     options = settings.options(SignatureOptions)
     text = [f"Brain signatures were analysed after Zhou et al. {censoring_sentence(settings)}"]
     if facts["input"] == "voxels":
-        confounds = f" and {strategy.phrase} were" if strategy.columns else " was"
-        text.append(f"A quadratic trend{confounds} regressed out on the kept volumes.")
+        confounds = f", together with {strategy.phrase}" * bool(strategy.columns)
+        text.append(f"A quadratic trend was regressed out on the kept volumes{confounds}.")
     else:
         text.append("Parcel series were taken as XCP-D denoised them.")
     if options.nuisance_events:
@@ -58,12 +58,7 @@ def scoring_methods(settings: Settings, strategy: Strategy, facts: Facts) -> str
             f"Unsmoothed parcel means of the {facts['atlas']} atlas{rebuilt} were standardised "
             "within each run."
         )
-    text.append(
-        f"Events were shifted by {options.shift:g} s for the haemodynamic lag. Sliding windows "
-        "were "
-        f"a {options.window:g} s rectangle convolved with a Gaussian of σ = {TAPER_SECONDS:g} s, "
-        "centred on each volume, with censored volumes at zero weight."
-    )
+    text.append(f"Events were shifted by {options.shift:g} s for the haemodynamic lag.")
     return " ".join(text)
 
 
@@ -71,6 +66,13 @@ def scoring_chapter(settings: Settings, strategy: Strategy, facts: Facts) -> Cha
     """Only the participant level's methods and references. `facts` has `citations` too."""
     references = [PAPER, *_map_citations(settings, facts["maps"]), *facts["citations"]]
     return Chapter(methods=scoring_methods(settings, strategy, facts), references=references)
+
+
+def window_methods(options: SignatureOptions) -> str:
+    return (
+        f"Sliding windows were a {options.window:g} s rectangle convolved with a Gaussian of σ = "
+        f"{TAPER_SECONDS:g} s, centred on each volume, with censored volumes at zero weight."
+    )
 
 
 def sample_methods(options: SignatureOptions, facts: Facts) -> str:
@@ -99,16 +101,20 @@ def sample_methods(options: SignatureOptions, facts: Facts) -> str:
 def training_methods(settings: Settings, facts: Facts) -> str:
     options, training = settings.options(SignatureOptions), facts["training"]
     unit = "families" if settings.group.family else "participants"
-    voxels = ", and on the smoothed voxels' means" * ("voxelwise" in training["feature_sets"])
+    sets = [
+        f"on the mean activation of {training['parcels']} parcels",
+        "on their Fisher-z connectivity",
+        "on both concatenated",
+    ]
+    sets += ["on the smoothed voxels' means"] * ("voxelwise" in training["feature_sets"])
     tuned = (
         "their mix (0 to 1 in quarters) and C (0.1, 1 or 10) were"
         if options.mix is None
         else f"activation had a share of {options.mix:g}, and C (0.1, 1 or 10) was"
     )
     return (
-        f"Linear support vector regression (C = 1, ε = 0.01) was trained on the mean activation of "
-        f"{training['parcels']} parcels, on their Fisher-z connectivity, on both concatenated"
-        f"{voxels}. For the combined signature the outcome was standardised, the two kernels were "
+        f"Linear support vector regression (C = 1, ε = 0.01) was trained {joined(sets)}. "
+        "For the combined signature the outcome was standardised, the two kernels were "
         f"scaled to equal variance, and {tuned} chosen in 5 inner folds of the training {unit}. "
         f"Accuracy is from {options.repeats} repeats of {training['folds']}-fold cross-validation "
         f"over {unit}; each shuffle repeated all training and tuning on the first split. Intervals "
@@ -136,6 +142,7 @@ def interpretation_methods(options: SignatureOptions) -> str:
 
 def tracking_methods(options: SignatureOptions) -> str:
     return (
+        f"{window_methods(options)} "
         f"Scores were correlated with the continuous rating {options.continuous}, in each "
         f"participant and as a group mean, and tested against {options.surrogates:,} "
         "phase-randomised ratings whose phases were shared by all participants. A trained "

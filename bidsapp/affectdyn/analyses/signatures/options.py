@@ -17,19 +17,9 @@ Seconds = Annotated[float, Field(ge=10, le=600)]
 
 class SignatureOptions(Options):
     group_only = (
-        "features",
-        "mix",
-        "equal_sets",
-        "repeats",
-        "splits",
-        "permutations",
-        "bootstraps",
-        "subsets",
-        "surrogates",
-        "other_windows",
-        "conditions",
-        "match_tolerance",
-    )
+        "features", "mix", "equal_sets", "repeats", "splits", "permutations", "bootstraps",
+        "subsets", "surrogates", "other_windows", "conditions", "match_tolerance",
+    )  # fmt: skip
 
     rating: str | None = None
     trials: dict[str, Several[str]] = {}

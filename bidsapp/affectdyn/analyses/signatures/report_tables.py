@@ -6,13 +6,20 @@ from typing import Any
 import pandas as pd
 
 from affectdyn.analyses.signatures.specificity import MATCHED_COLUMN
-from affectdyn.reports.parts import Table, interval_column, number, p_columns, p_text
+from affectdyn.reports.parts import (
+    Table,
+    fixed,
+    fixed_interval,
+    number,
+    p_columns,
+    p_text,
+)
 
 MAX_FEATURE_ROWS = 25
 
 
 def _estimates(rows: pd.DataFrame) -> pd.Series:
-    return interval_column(rows).map(lambda text: text.replace("95% CI ", ""))
+    return pd.Series([fixed_interval(row) for _, row in rows.iterrows()], rows.index, object)
 
 
 def _by_term(results: pd.DataFrame, *measures: str) -> pd.DataFrame:
@@ -24,12 +31,12 @@ def accuracy(results: pd.DataFrame, samples: Mapping[str, Any]) -> Table:
     frame = pd.DataFrame(
         {
             "r": _estimates(overall),
-            "R²": _by_term(results, "cv_r2", "applied_r2")["estimate"],
+            "R²": _by_term(results, "cv_r2", "applied_r2")["estimate"].map(fixed),
             "Within-participant r": _estimates(
                 _by_term(results, "cv_within_r", "applied_within_r")
             ),
             **p_columns(overall),
-            "Held-out r": _by_term(results, "held_out_r")["estimate"],
+            "Held-out r": _by_term(results, "held_out_r")["estimate"].map(fixed),
             "n": overall["n"],
         },
         overall.index,
@@ -53,7 +60,10 @@ def differences(results: pd.DataFrame) -> Table:
         if len(rows):
             columns[f"Difference in {name}"] = _estimates(rows)
             columns[f"Corrected p, {name}"] = rows["p_corrected"].map(p_text)
-    caption = "Mean differences, with 95% intervals, in the held-out thirds of the repeated splits."
+    caption = (
+        "Mean differences, with 95% intervals, in the held-out thirds of the repeated splits. "
+        "These are not the differences in the table above, which is cross-validated in everyone."
+    )
     frame = pd.DataFrame(columns).reset_index(names="Comparison")
     return Table("Signatures compared", caption, frame, folded=True)
 
@@ -63,7 +73,7 @@ def tracking(within: pd.DataFrame, group: pd.DataFrame, window: float) -> Table:
         {
             "Within-participant r": _estimates(within),
             **p_columns(within),
-            "Group-mean r": group["estimate"],
+            "Group-mean r": group["estimate"].map(fixed),
             "Its p": group["p"].map(p_text),
             "Its corrected p": group["p_corrected"].map(p_text),
             "n": within["n"],
@@ -113,7 +123,7 @@ def mantel(rows: pd.DataFrame, match: str) -> Table:
     frame = pd.DataFrame(
         {
             "Signature": rows["term"],
-            "r": rows["estimate"],
+            "r": rows["estimate"].map(fixed),
             **p_columns(rows),
         }
     )

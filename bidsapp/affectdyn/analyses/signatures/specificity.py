@@ -74,6 +74,9 @@ class Specificity:
         self.pairs = list(combinations(range(len(conditions)), 2))
         trials = {subject: _usable_trials(runs) for subject, runs in people.items()}
         everyone = pd.concat(trials.values())
+        self._by_run = [
+            set(run["condition"]) for own in trials.values() for _, run in own.groupby("run")
+        ]
         values = everyone.loc[everyone["condition"].isin(conditions), "match"].dropna()
         self.tolerance = findings.options.match_tolerance
         if self.tolerance is None:
@@ -123,6 +126,7 @@ class Specificity:
         if not self.pairs:
             return
         table = self._contrasts()
+        self._note_separate_runs()
         findings.table("specificity", table)
         findings.facts["specificity"] = {
             "conditions": self.conditions,
@@ -150,6 +154,18 @@ class Specificity:
         if self.matching:
             with findings.or_note("There is no Mantel test"):
                 self._mantel(table[table["matched"] == 0])
+
+    def _note_separate_runs(self) -> None:
+        if apart := [
+            " vs ".join(pair)
+            for pair in combinations(self.conditions, 2)
+            if not any(held.issuperset(pair) for held in self._by_run)
+        ]:
+            self.findings.notes.append(
+                f"No run holds both conditions of {listing(apart, most=4)}. A score is relative "
+                "to the rest of its run, so this compares how far each condition stands out in "
+                "its own runs, and not their levels."
+            )
 
     def _contrasts(self) -> pd.DataFrame:
         rows: list[dict[str, Any]] = []

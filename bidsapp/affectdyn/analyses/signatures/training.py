@@ -1,5 +1,6 @@
 """Train signatures on a cohort's rated trials, evaluate them, and save one."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -39,6 +40,12 @@ class Training:
                 f"there are too few participants. It needs {evaluation.MIN_UNITS} unrelated ones "
                 f"with usable ratings, and there are {outcomes.n_units}"
             )
+        logging.getLogger(__name__).info(
+            "    Training on %d samples of %s, and again for each of %d permutations",
+            len(rated.samples),
+            cohort.label,
+            options.permutations,
+        )
         self.features = sampling.parcel_features(rated.people, rated.samples, rated.labels)
         self.first_run = next(iter(rated.people.values()))[0]
         self.folds = np.array(

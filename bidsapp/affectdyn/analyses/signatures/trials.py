@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from affectdyn.analyses.signatures.options import SignatureOptions
 from affectdyn.errors import InputError, listing
+from affectdyn.inputs.codes import likely_codes, plain_codes
 from affectdyn.inputs.tables import Table, as_numbers, folded
 from affectdyn.outputs.batch import Columns
 
@@ -25,6 +26,9 @@ COLUMNS: Columns = {
     "first_volume": "The first acquired volume of the shifted event, from 0.",
     "volumes": "How many acquired volumes it spans; 0 if it lies outside the run.",
 }
+
+
+_CODED = "looks like a code for a missing rating. List it in [signatures] missing_ratings"
 
 
 def has_levels(events: Table, wanted: Mapping[str, Sequence[str]]) -> pd.Series:
@@ -70,22 +74,10 @@ def ratings(events: Table, options: SignatureOptions) -> pd.Series:
             )
     else:
         values = events.select(given.to_numpy()).numbers(options.rating)
-        _refuse_missing_codes(events, cells, values)
+        if codes := plain_codes(values):
+            raise events.fault(cells[values.index[values.isin(codes)]], _CODED)
     values = values.astype(float).reindex(cells.index)
     return values.shift(-1) if options.rating_row == "next" else values
-
-
-def _refuse_missing_codes(events: Table, cells: pd.Series, values: pd.Series) -> None:
-    """A value such as −999 among small ratings stands for no answer, and would swamp the rest."""
-    nines = values.abs().isin([999, 9999, 99999, 9998, 99998]) | (values == -99)
-    others, codes = values[~nines], values[nines]
-    far = (others.abs() < codes.abs().min() / 5).all()
-    below_zero = len(others) >= 5 and (others >= 0).all() and (codes < 0).all()
-    if nines.any() and (far or below_zero):
-        raise events.fault(
-            cells[values.index[nines]],
-            "looks like a code for a missing rating. List it in [signatures] missing_ratings",
-        )
 
 
 def read_trials(
@@ -215,21 +207,27 @@ def require_settings_fit(tables: Sequence[Table], options: SignatureOptions) -> 
                         f"[signatures] {key}: no event has {column} = {level!r}. Found: {found}."
                     )
     if options.rating:
-        _require_some_rating([t for t in tables if t.find(options.rating)], options)
+        _require_sound_ratings([t for t in tables if t.find(options.rating)], options)
 
 
-def _require_some_rating(tables: Sequence[Table], options: SignatureOptions) -> None:
-    faults = []
+def _require_sound_ratings(tables: Sequence[Table], options: SignatureOptions) -> None:
+    """A code such as −1 shows only against the whole scale, so all runs are judged together."""
+    found, faults = [], []
     for table in tables:
         try:
-            if ratings(table, options).notna().any():
-                return
+            found.append((table, ratings(table, options).dropna()))
         except InputError as error:
             faults.append(error)
-    if faults:
-        raise faults[0]
-    raise InputError(
-        f"[signatures] rating: every selected event's {options.rating!r} is missing, as in "
-        f"{tables[0].path}. Check `trials`; if a rating is on the row after its trial, "
-        'set rating_row = "next".'
-    )
+    if not any(len(values) for _, values in found):
+        raise next(iter(faults), None) or InputError(
+            f"[signatures] rating: every selected event's {options.rating!r} is missing, as in "
+            f"{tables[0].path}. Check `trials`; if a rating is on the row after its trial, "
+            'set rating_row = "next".'
+        )
+    if options.rating_codes or "missing_ratings" in options.model_fields_set:
+        return
+    codes = likely_codes(pd.concat(values for _, values in found))
+    for table in (table for table, values in found if values.isin(codes).any()):
+        cells = table.text(options.rating or "")
+        mend = f"{_CODED}, or set missing_ratings = [] if it is a real rating"
+        raise table.fault(cells[as_numbers(cells).isin(codes)], mend)
