@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.optimize import linear_sum_assignment
 
 from affectdyn.models.markov import CENSORED, count_transitions, dwell_volumes
 
@@ -107,7 +107,7 @@ def correlate_columns(first: NDArray, second: NDArray) -> NDArray:
 
 def match_states(similarity: NDArray) -> NDArray:
     """The column paired with each row so that total similarity is greatest; −1 if none is left."""
-    rows, columns = linear_sum_assignment(similarity, maximize=True)
+    rows, columns = scipy.optimize.linear_sum_assignment(similarity, maximize=True)
     partners = np.full(len(similarity), -1)
     partners[rows] = columns
     return partners

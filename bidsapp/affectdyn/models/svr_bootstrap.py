@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import stats
 
 from affectdyn.models.svr import Fit, Recipe
 
@@ -93,12 +93,12 @@ def map_test(coefficients: NDArray, features: NDArray, n_units: int) -> MapTest:
     # Resamples whose map is all zero count against both signs.
     crossing = np.minimum(positive, len(signs_only) - positive) + n - len(signs_only)
     counted = np.where(z == 0, 1.0, np.minimum(2 * (1 + crossing) / (1 + n), 1))
-    return MapTest(z, 2 * stats.t.sf(np.abs(z), n_units - 1), counted)
+    return MapTest(z, 2 * scipy.stats.t.sf(np.abs(z), n_units - 1), counted)
 
 
 def conjunction(weights: MapTest, encoding: MapTest, fdr: float = 0.05) -> NDArray:
     """+1 or −1 where both maps pass the false discovery rate with that sign, and 0 elsewhere."""
     passed = [
-        np.sign(m.z) * (stats.false_discovery_control(m.p) < fdr) for m in (weights, encoding)
+        np.sign(m.z) * (scipy.stats.false_discovery_control(m.p) < fdr) for m in (weights, encoding)
     ]
     return np.where(passed[0] == passed[1], passed[0], 0).astype(int)

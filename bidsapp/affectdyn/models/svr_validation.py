@@ -5,17 +5,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import stats
 
 from affectdyn.models.svr import Fit, Recipe
-from affectdyn.stats.prediction import (
-    defined_mean,
-    mean_over_error,
-    pearson,
-    r_squared,
-    within_r,
-)
+from affectdyn.stats.prediction import defined_mean, mean_over_error, pearson, r_squared, within_r
 from affectdyn.stats.resampling import assign_folds, unit_codes
 
 FOLDS = 10
@@ -156,4 +150,4 @@ def forward_p(recipe: Recipe, kernels: NDArray, outcomes: Outcomes, folds: NDArr
     # Participants with two levels have r = ±1, and may all agree. No test that rests on their
     # signs can give less than the chance of that.
     t = sums.mean() / max(sums.std(ddof=1), 1e-12) * np.sqrt(len(sums))
-    return float(max(stats.t.sf(t, len(sums) - 1), 0.5 ** len(sums)))
+    return float(max(scipy.stats.t.sf(t, len(sums) - 1), 0.5 ** len(sums)))

@@ -5,9 +5,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy import integrate, optimize, special, stats
-from scipy.spatial.distance import squareform
 
 from affectdyn.stats.prediction import pearson
 from affectdyn.stats.pvalues import resampled_p
@@ -54,13 +53,13 @@ def contrast(first: NDArray, second: NDArray, units: ArrayLike, inflation: float
         ci_low=means.mean() - half,
         ci_high=means.mean() + half,
         t=t,
-        p=2 * stats.t.sf(abs(t), df),
+        p=2 * scipy.stats.t.sf(abs(t), df),
         bf10=jzs_bayes_factor(t, len(means)),
         d_paired=differences.mean() / _or_nan(differences.std(ddof=1)),
         d_pooled=differences.mean()
         / _or_nan(np.sqrt((first.var(ddof=1) + second.var(ddof=1)) / 2)),
         forced_choice=float(np.mean(np.sign(differences) + 1) / 2),
-        forced_choice_p=min(2 * special.betainc(more, fewer + 1, 0.5), 1.0) if more else 1.0,
+        forced_choice_p=min(2 * scipy.special.betainc(more, fewer + 1, 0.5), 1.0) if more else 1.0,
         single_interval=cross_validated_accuracy(first, second, codes),
         single_interval_best_cutoff=best_rule(first, second)[2],
     )
@@ -111,7 +110,7 @@ def jzs_bayes_factor(t: float, n: int, scale: float = JZS_SCALE) -> float:
     )
     log_terms = log_ratio - (np.log(2 * np.pi) + log_g + np.exp(-log_g)) / 2
     peak = log_terms.max()
-    log_bf = peak + np.log(integrate.trapezoid(np.exp(log_terms - peak), log_g))
+    log_bf = peak + np.log(scipy.integrate.trapezoid(np.exp(log_terms - peak), log_g))
     return float(np.exp(min(log_bf, 700)))
 
 
@@ -137,7 +136,9 @@ def cluster(distances: NDArray) -> NDArray:
     """The average-linkage tree of a square matrix of distances, in SciPy's format."""
     from scipy.cluster.hierarchy import linkage
 
-    return linkage(squareform(distances, checks=False), "average", optimal_ordering=True)
+    return linkage(
+        scipy.spatial.distance.squareform(distances, checks=False), "average", optimal_ordering=True
+    )
 
 
 def match(first: NDArray, second: NDArray, tolerance: float) -> tuple[NDArray, NDArray]:
@@ -145,5 +146,5 @@ def match(first: NDArray, second: NDArray, tolerance: float) -> tuple[NDArray, N
     gaps = np.abs(first[:, None] - second)
     allowed = gaps <= tolerance
     forbidden = (1 + tolerance**2) * (1 + min(gaps.shape))
-    rows, columns = optimize.linear_sum_assignment(np.where(allowed, gaps**2, forbidden))
+    rows, columns = scipy.optimize.linear_sum_assignment(np.where(allowed, gaps**2, forbidden))
     return rows[allowed[rows, columns]], columns[allowed[rows, columns]]

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy.optimize import nnls
 
 from affectdyn.stats.permutation import Untestable
 
@@ -97,6 +97,8 @@ def summary_columns(items: NDArray) -> NDArray:
         return found
     for column in range(len(found)):
         others = ~found & (np.arange(len(found)) != column)
-        weights, misfit = nnls(square[:, others], square[:, column], maxiter=100 * len(found))
+        weights, misfit = scipy.optimize.nnls(
+            square[:, others], square[:, column], maxiter=100 * len(found)
+        )
         found[column] = misfit < _ROUNDING and np.sum(weights > _ROUNDING) > 1
     return found

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy import optimize, stats
 
 from affectdyn.stats.permutation import MIN_RESIDUAL_DF, Untestable, design_basis
 from affectdyn.stats.pvalues import resampled_p
@@ -105,7 +105,7 @@ def mancova(
         wilks=1 / (1 + observed),
         f=f,
         df=df,
-        p_parametric=stats.f.sf(f, *df),
+        p_parametric=scipy.stats.f.sf(f, *df),
         p=np.array([resampled_p(*pair) for pair in zip(observed, null.T, strict=True)]),
         p_corrected=np.array([resampled_p(value, null.max(axis=1)) for value in observed]),
         coefficients=to_slopes @ y,
@@ -136,10 +136,10 @@ def tame_outliers(values: NDArray) -> tuple[NDArray, NDArray]:
 
 def detectable_effect(df: tuple[int, int], alpha: float, power: float = 0.8) -> float:
     """The smallest partial η² that an F test on `df` finds with the given power."""
-    critical = stats.f.isf(alpha, *df)
+    critical = scipy.stats.f.isf(alpha, *df)
 
     def surplus(noncentrality: float) -> float:
-        return stats.ncf.sf(critical, *df, noncentrality) - power
+        return scipy.stats.ncf.sf(critical, *df, noncentrality) - power
 
-    noncentrality = optimize.brentq(surplus, 1e-6, 100 + 20 * critical * df[0])
+    noncentrality = scipy.optimize.brentq(surplus, 1e-6, 100 + 20 * critical * df[0])
     return float(noncentrality / (noncentrality + sum(df) + 1))

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
 
 from affectdyn.stats.resampling import half_width, unit_codes
 
@@ -124,7 +124,7 @@ def corrected_resampled_t(values: NDArray, test_to_train: float) -> Difference:
     error = float(np.sqrt((1 / len(values) + test_to_train) * values.var(ddof=1)))
     half = float(half_width(error, df))
     t = mean / error if error > 1e-12 else np.nan
-    return Difference(mean, mean - half, mean + half, t, float(2 * stats.t.sf(abs(t), df)))
+    return Difference(mean, mean - half, mean + half, t, float(2 * scipy.stats.t.sf(abs(t), df)))
 
 
 def partition_variance(observed: NDArray, first: NDArray, second: NDArray) -> VarianceParts:

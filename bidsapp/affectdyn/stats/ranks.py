@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import stats
 
 
 class Friedman(NamedTuple):
@@ -23,14 +23,14 @@ def friedman(values: NDArray) -> Friedman:
     Pairs are compared on mean ranks, and corrected by the studentised range (Tukey–Kramer).
     """
     n, k = values.shape
-    ranks = stats.rankdata(values, axis=1) - (k + 1) / 2
+    ranks = scipy.stats.rankdata(values, axis=1) - (k + 1) / 2
     variance = np.sum(ranks**2) / (n * (k - 1)) or np.nan  # Allows for ties.
     means = ranks.mean(axis=0)
     chi2 = n * np.sum(means**2) / variance
     z = (means[:, None] - means) / np.sqrt(2 * variance / n)
-    corrected = stats.studentized_range.sf(np.abs(z) * np.sqrt(2), k, np.inf)
-    p = float(stats.chi2.sf(chi2, k - 1))
-    return Friedman(float(chi2), p, z, 2 * stats.norm.sf(np.abs(z)), corrected)
+    corrected = scipy.stats.studentized_range.sf(np.abs(z) * np.sqrt(2), k, np.inf)
+    p = float(scipy.stats.chi2.sf(chi2, k - 1))
+    return Friedman(float(chi2), p, z, 2 * scipy.stats.norm.sf(np.abs(z)), corrected)
 
 
 def unit_ranks(values: NDArray) -> NDArray:

@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
 
 from affectdyn.stats.permutation import Untestable
 from affectdyn.stats.pvalues import resampled_p
@@ -122,7 +122,7 @@ def forming_threshold(p: float, n_participants: int) -> float:
     """The t whose two-sided uncorrected p is `p`."""
     if not 0 < p < 1:
         raise ValueError(f"The forming p must lie between 0 and 1, not {p}.")
-    return float(stats.t.isf(p / 2, n_participants - 1))
+    return float(scipy.stats.t.isf(p / 2, n_participants - 1))
 
 
 def cluster_table(test: MapTest, mask: NDArray, affine: NDArray, keep: NDArray) -> list[Cluster]:

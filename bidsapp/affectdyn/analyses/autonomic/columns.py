@@ -105,11 +105,7 @@ _DESCRIBED: tuple[tuple[str, str, Columns], ...] = (
     (
         "similarity",
         "Each participant's correlation of two maps.",
-        {
-            "measure": "pattern_r or network_r.",
-            "term": "As in results.tsv.",
-            "r": "Pearson's r.",
-        },
+        {"measure": "pattern_r or network_r.", "term": "As in results.tsv.", "r": "Pearson's r."},
     ),
     (
         "peaks",

@@ -143,13 +143,11 @@ class GroupChapter:
 
         caption = (
             "Means over participants, not thresholded. Weight maps were scaled to a root mean "
-            "square "
-            "of 1; similarity is Fisher's z. A weight is not an activation."
+            "square of 1; similarity is Fisher's z. A weight is not an activation."
         )
         caption += (
             " Similarity that is even over the brain comes from fitting two related measures to "
-            "one "
-            "run; look for where it stands out."
+            "one run; look for where it stands out."
         ) * (self._files.path / map_file(SIMILARITY, "mean")).is_file()
         self.chapter.blocks.append(brain_maps(images("mean"), "Mean maps", caption, units="Mean"))
         if not (t := images("t")):
@@ -204,8 +202,7 @@ class GroupChapter:
             if (measures := self._files.row("measures_r", "mean")) is not None:
                 sentence += (
                     f" The measures themselves correlated by {fixed(measures['estimate'])}, and "
-                    "that "
-                    "alone makes their maps alike."
+                    "that alone makes their maps alike."
                 )
             chapter.findings.append(sentence)
             caption = "Each participant's two weight maps, with two-sided tests."

@@ -75,14 +75,12 @@ def run_methods(
     text += (
         f"The features were {features}, {cleaning}. LASSO principal component regression was "
         "assessed by rolling hv-block cross-validation (Racine, 2000): each "
-        f"{options.test_seconds:g} s "
-        f"was predicted from the nearest {options.train_seconds:g} s beyond a gap of "
-        f"{options.gap_seconds:g} s, with components from the training volumes alone and the "
-        "penalty "
-        f"{penalty}. {held}The procedure was repeated on circular shifts of each measure, and "
-        "the mean r "
-        "of shifts by 30 s or more was subtracted from the observed r. For p-values, the shifted "
-        "measure was first tilted until its ends met. Weight maps were fitted to whole runs."
+        f"{options.test_seconds:g} s was predicted from the nearest {options.train_seconds:g} s "
+        f"beyond a gap of {options.gap_seconds:g} s, with components from the training volumes "
+        f"alone and the penalty {penalty}. {held}The procedure was repeated on circular shifts of "
+        "each measure, and the mean r of shifts by 30 s or more was subtracted from the observed "
+        "r. For p-values, the shifted measure was first tilted until its ends met. Weight maps "
+        "were fitted to whole runs."
     )
     return Chapter(methods=text, references=[citation(COLLECTION), RACINE] + [NEUROKIT] * detected)
 
@@ -93,10 +91,8 @@ def add_group_methods(chapter: Chapter, settings: Settings, voxels: bool) -> Non
     chapter.add_methods(
         "Values were averaged over a participant's runs. Mean accuracy was tested against shifts "
         f"drawn for each {unit} and against shifts shared by all, and the larger p is given. "
-        "Weight "
-        "maps were scaled to a root mean square of 1. Their mean, leaving out one "
-        f"{unit} at a time, was applied to each held-out volume by spatial correlation, and "
-        "tested by "
+        f"Weight maps were scaled to a root mean square of 1. Their mean, leaving out one {unit} "
+        "at a time, was applied to each held-out volume by spatial correlation, and tested by "
         f"repeating that with the signs of each {unit}'s data flipped. Other tests used up to "
         f"{settings.group.permutations:,} sign flips, with Holm's correction within each measure."
     )

@@ -4,14 +4,7 @@ import pandas as pd
 
 from affectdyn.analyses.autonomic import files
 from affectdyn.analyses.autonomic.options import WORDS
-from affectdyn.reports.parts import (
-    Table,
-    fixed_interval,
-    number,
-    p_columns,
-    p_phrase,
-    p_text,
-)
+from affectdyn.reports.parts import Table, fixed_interval, number, p_columns, p_phrase, p_text
 
 _TERMS = {"phase:type": "phase × type", "whole_brain": "whole brain"}
 

@@ -15,13 +15,7 @@ from affectdyn.analyses.conflict.map_report import add_maps
 from affectdyn.analyses.conflict.options import ConflictOptions
 from affectdyn.analyses.conflict.report_tables import contrast_tables, model_tables, node_table
 from affectdyn.models.trial_networks.declaration import from_dict
-from affectdyn.reports.parts import (
-    Chapter,
-    Table,
-    corrected_p,
-    plural,
-    with_interval,
-)
+from affectdyn.reports.parts import Chapter, Table, corrected_p, plural, with_interval
 from affectdyn.stats.pvalues import ALPHA
 
 
@@ -106,8 +100,7 @@ class GroupChapter:
             if len(features) == 2 and "instruction" in network.inputs:
                 remark = (
                     f"Feature 1 is “{features[0]}” and feature 2 is “{features[1]}”; instruction "
-                    "is "
-                    "1 when feature 1 is the target. "
+                    "is 1 when feature 1 is the target. "
                 )
             if row["identifiable"] < row["parameters"]:
                 remark += (

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import NDArray
-from scipy import stats
 
 from affectdyn.analyses.conflict.columns import POSTERIOR
 from affectdyn.analyses.conflict.person import Pool
@@ -62,7 +62,7 @@ def distance_correlation(fitted: Fit) -> float:
     # Where all restarts reach one height, their order is that of the stopping rule.
     if len(fit) < 3 or np.ptp(fit) < 0.1 or np.ptp(distance) == 0:
         return np.nan
-    return float(stats.spearmanr(fit, distance).statistic)
+    return float(scipy.stats.spearmanr(fit, distance).statistic)
 
 
 def node_rows(fitted: Fit, paths: pd.DataFrame, pool: Pool, units: NDArray) -> list[dict[str, Any]]:

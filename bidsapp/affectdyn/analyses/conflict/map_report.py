@@ -97,8 +97,7 @@ def _cluster_table(clusters: pd.DataFrame) -> Table:
     )
     caption = (
         "x, y and z are the centre of mass in MNI millimetres. Listed are the clusters that "
-        "survive "
-        "correction within their own map, as in the paper; the findings and the corrected maps use "
-        "the last column."
+        "survive correction within their own map, as in the paper; the findings and the corrected "
+        "maps use the last column."
     )
     return Table("Clusters", caption, shown)

@@ -10,8 +10,7 @@ from affectdyn.settings import Settings
 PAPER = (
     "Steele JS, Bush K, Stowe ZN, James GA, Smitherman S, Kilts CD, Cisler J (2018). Implicit "
     "emotion regulation in adolescent girls: an exploratory investigation of Hidden Markov "
-    "Modeling "
-    "and its neural correlates. PLoS ONE 13, e0192318."
+    "Modeling and its neural correlates. PLoS ONE 13, e0192318."
 )
 
 
@@ -48,7 +47,7 @@ def network_methods(settings: Settings, models: Sequence[str], *, held_out: bool
     if not held_out:
         return text + "Models were compared by AIC, AICc, HQC and BIC, and chosen by BIC."
     return text + (
-        f"Models were compared by AIC, AICc, HQC and BIC, and by held-out likelihood in 5 folds of "
+        "Models were compared by AIC, AICc, HQC and BIC, and by held-out likelihood in 5 folds of "
         f"{unit}, each fitted from {min(restarts, 100)} fresh starts. The model with the fewest "
         "identifiable parameters within two standard errors of the best held-out likelihood was "
         "preferred. Gains over the baselines were tested by one-sided sign flips, with Holm's "
@@ -77,8 +76,6 @@ def cluster_methods(settings: Settings) -> str:
     return (
         "Clusters were formed at two-sided p < 0.005, and their sizes were tested against the "
         f"largest in any of the maps under up to {settings.group.permutations:,} sign flips. A "
-        "node "
-        "was not mapped if its variance inflation exceeded 10, or if its posterior correlated "
-        "under "
-        "0.8 between admissible solutions within 2 log-likelihood units of the chosen one."
+        "node was not mapped if its variance inflation exceeded 10, or if its posterior correlated "
+        "under 0.8 between admissible solutions within 2 log-likelihood units of the chosen one."
     )

@@ -24,8 +24,7 @@ LONGEST_SECONDS = 60.0
 _RIGHT = "1 y yes t true c correct corr right hit ok success"
 _WRONG = (
     "0 -1 n no f false i incorrect incorr wrong error err fail failure miss missed missing "
-    "omission "
-    "none noresp noresponse no_resp no_response timeout time_out late too_late too_slow"
+    "omission none noresp noresponse no_resp no_response timeout time_out late too_late too_slow"
 )
 
 
@@ -87,8 +86,8 @@ def _congruency(events: Table, options: ConflictOptions) -> tuple[pd.DataFrame, 
     if not (incongruent | congruent).any():
         raise InputError(
             f"{events.path}: column {cells.name!r} has no congruent or incongruent trial; its "
-            "levels "
-            f"are {listing(cells.dropna())}. Name them with [conflict] congruent and incongruent."
+            f"levels are {listing(cells.dropna())}. Name them with [conflict] congruent and "
+            "incongruent."
         )
     return incongruent.astype(float).where(incongruent | congruent).to_frame("incongruent"), keys
 

@@ -90,8 +90,7 @@ def node_table(nodes: pd.DataFrame) -> Table:
     caption = (
         "Agreement is the median correlation of a node's posterior between admissible solutions "
         "within 2 log-likelihood units of the chosen one; a map needs 0.8. The last columns are "
-        "mean "
-        "within-participant correlations with the input that the node should follow. They have no "
-        "p-value, since the choice of solution forces the sign."
+        "mean within-participant correlations with the input that the node should follow. They "
+        "have no p-value, since the choice of solution forces the sign."
     )
     return Table("Checks of the hidden nodes", caption, shown)

@@ -90,7 +90,7 @@ class SecondLevel:
                 reason = "In most runs it never varies, or the other regressors determine it."
             elif not reason and term in nodes and typical > design.MAX_INFLATION:
                 reason = (
-                    f"It is collinear with the other regressors: its variance inflation is "
+                    "It is collinear with the other regressors: its variance inflation is "
                     f"{typical:.1f}, and the limit is {design.MAX_INFLATION:g}."
                 )
             rows[term] = {"hidden": int(term in nodes), "inflation": typical, "reason": reason}

@@ -27,9 +27,8 @@ def model_findings(models: pd.DataFrame, summary: Mapping[str, Any]) -> list[str
 def _against_drift(models: pd.DataFrame, preferred: str) -> str:
     row, winners = models.loc[preferred], models.index[models["p_drift"] <= ALPHA]
     gain = (
-        f"{preferred} the held-out gain is {number(row['gain_over_drift'])} log-likelihood "
-        "units, SE "
-        f"{number(row['gain_se'])}, {p_phrase(row['p_drift'], 'corrected p')}"
+        f"{preferred} the held-out gain is {number(row['gain_over_drift'])} log-likelihood units, "
+        f"SE {number(row['gain_se'])}, {p_phrase(row['p_drift'], 'corrected p')}"
     )
     if len(winners):
         return (
@@ -83,8 +82,8 @@ def model_omissions(models: pd.DataFrame, summary: Mapping[str, Any]) -> list[st
     if len(flagged := models.index[models["admissible"] == 0]):
         notes.append(
             f"No restart of {joined(flagged)} gave an admissible solution, in which 1 means “on” "
-            "and "
-            "no two nodes correlate above 0.8. The likeliest is reported, without paths or maps."
+            "and no two nodes correlate above 0.8. The likeliest is reported, without paths or "
+            "maps."
         )
     if len(stopped := models.index[models["converged"] == 0]):
         notes.append(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from affectdyn.analyses.base.comparisons import MIN_GROUP, compare, testable
 from affectdyn.analyses.base.design import Design, is_grouping
@@ -51,17 +51,17 @@ def rank_test(measures: pd.DataFrame, measure: str, values: pd.Series) -> dict[s
             f"it needs {2 * MIN_GROUP} participants who differ, {MIN_GROUP} in each group"
         )
     if not is_grouping(values):
-        r, p = stats.spearmanr(values, outcome)
+        r, p = scipy.stats.spearmanr(values, outcome)
         return {"test": "Spearman's r", "estimate": r, "statistic": r, "p": p}
     groups = [outcome[values == level] for level in values.cat.categories]
     if len(groups) > 2:
-        h, p = stats.kruskal(*groups)
+        h, p = scipy.stats.kruskal(*groups)
         return {"test": "Kruskal–Wallis H", "statistic": h, "p": p}
     reference, other = groups
-    test = stats.mannwhitneyu(other, reference)
+    test = scipy.stats.mannwhitneyu(other, reference)
     pairs, total = len(other) * len(reference), len(outcome)
     z = (test.statistic - pairs / 2) / np.sqrt(
-        stats.tiecorrect(outcome.rank()) * pairs * (total + 1) / 12
+        scipy.stats.tiecorrect(outcome.rank()) * pairs * (total + 1) / 12
     )
     shift = np.median(np.subtract.outer(other.to_numpy(), reference.to_numpy()))
     return {"test": "Wilcoxon rank-sum z", "estimate": shift, "statistic": z, "p": test.pvalue}

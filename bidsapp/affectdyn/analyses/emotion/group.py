@@ -49,7 +49,7 @@ class GroupLevel:
         cohort = self.cohort
         if not self.enough:
             self.notes.append(
-                f"Held-out likelihood, the tests against surrogates, the tests of hubs and group "
+                "Held-out likelihood, the tests against surrogates, the tests of hubs and group "
                 f"reliability need {MIN_UNITS} unrelated participants; this cohort has "
                 f"{len(set(self.units))}."
             )

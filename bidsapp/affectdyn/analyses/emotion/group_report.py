@@ -18,14 +18,7 @@ from affectdyn.analyses.emotion.report_tables import (
     strategies_table,
 )
 from affectdyn.analyses.emotion.validation import CROSS_VALIDATED
-from affectdyn.reports.parts import (
-    Chapter,
-    corrected_p,
-    number,
-    p_phrase,
-    plural,
-    with_interval,
-)
+from affectdyn.reports.parts import Chapter, corrected_p, number, p_phrase, plural, with_interval
 from affectdyn.stats.pvalues import ALPHA
 
 _VALIDATION = {
@@ -77,10 +70,9 @@ class GroupChapter:
             self._files.rows(measure).iloc[0] for measure in ("inertia", "resetting")
         )
         self.chapter.findings.append(
-            f"In {plural(len(self._people), 'participant')}, inertia, the mean chance that a "
-            "state lasts "
-            f"another volume, was {with_interval(inertia)}. Resetting, the share of steps into "
-            f"{self._options.baseline} that came from another state, was "
+            f"In {plural(len(self._people), 'participant')}, inertia, the mean chance that a state "
+            f"lasts another volume, was {with_interval(inertia)}. Resetting, the share of steps "
+            f"into {self._options.baseline} that came from another state, was "
             f"{with_interval(resetting)}."
         )
         matrix = self._files.table("transition_matrix")[self._options.states].to_numpy(float)
@@ -116,9 +108,8 @@ class GroupChapter:
             found = gain["p_corrected"] <= ALPHA and gain["estimate"] > 0
             verdict = "better than" if found else "not clearly better than"
             chapter.findings.append(
-                f"{name} predicted held-out participants {verdict} chains fitted to noise with "
-                "the same "
-                f"auto- and cross-correlations: ΔL = {with_interval(gain)} per participant, "
+                f"{name} predicted held-out participants {verdict} chains fitted to noise with the "
+                f"same auto- and cross-correlations: ΔL = {with_interval(gain)} per participant, "
                 f"{corrected_p(gain)}."
             )
         else:
@@ -136,8 +127,7 @@ class GroupChapter:
         transients = self._files.table("transients")
         caption = (
             "† The paper's test. Overlap between the maps is enough to pass it, and it rejects "
-            "more "
-            "than 5% of the time even without that, so rely on the shared-phase rows."
+            "more than 5% of the time even without that, so rely on the shared-phase rows."
         )
         chapter.blocks += [
             figures.transients_figure(transients[transients["chain"] == term], self._options, name),
@@ -161,8 +151,7 @@ class GroupChapter:
             )
             chapter.findings.append(
                 f"The {baseline} state {verdict} than the scores' correlations alone would make "
-                "it: its "
-                f"lead in hubness exceeded the surrogates' by {with_interval(own)}, "
+                f"it: its lead in hubness exceeded the surrogates' by {with_interval(own)}, "
                 f"{corrected_p(own)}."
             )
             rows = self._files.rows("hubness_above_null")

@@ -32,15 +32,13 @@ def decoding_methods(settings: Settings, strategy: Strategy) -> Chapter:
         else "no confounds were regressed out, only"
     )
     text = (
-        f"Emotion-state dynamics were modelled after Kragel, Hariri and LaBar (2022). "
+        "Emotion-state dynamics were modelled after Kragel, Hariri and LaBar (2022). "
         f"{censoring_sentence(settings)} Volumes were smoothed ({FWHM:g} mm FWHM) and masked. On "
-        "the "
-        f"kept volumes, {confounds} a cosine basis below {BAND.high_pass} Hz, and each voxel was "
-        f"scaled to zero mean and unit variance. Each volume was scored by its dot product with "
+        f"the kept volumes, {confounds} a cosine basis below {BAND.high_pass} Hz, and each voxel "
+        "was scaled to zero mean and unit variance. Each volume was scored by its dot product with "
         f"{maps}, resampled to the data, and labelled with the highest. Transition probabilities "
-        "were estimated by maximum likelihood from counts pooled over a participant's runs, "
-        "with no "
-        "transition counted across a censored volume or between runs. Inertia is the mean "
+        "were estimated by maximum likelihood from counts pooled over a participant's runs, with "
+        "no transition counted across a censored volume or between runs. Inertia is the mean "
         "probability of staying in a state. Resetting is the share of transitions into "
         f"{options.baseline} that came from another state."
     )
@@ -50,15 +48,15 @@ def decoding_methods(settings: Settings, strategy: Strategy) -> Chapter:
 def validation_methods(options: EmotionOptions, n_folds: int, by_family: bool) -> str:
     unit = "families" if by_family else "participants"
     text = (
-        f"The group chain is the mean of participants' matrices. Its held-out log-likelihood, BIC "
+        "The group chain is the mean of participants' matrices. Its held-out log-likelihood, BIC "
         f"and predictions up to eight volumes ahead were assessed in {n_folds} folds of {unit}. "
     )
     if options.surrogates:
         text += (
             f"It was compared with chains fitted to {options.surrogates:,} surrogates of the score "
             "series of each of two kinds: phase randomisation with phases shared by all scores, "
-            "and "
-            "wavelet resampling of each score alone. Hubness was tested against the first kind. "
+            "and wavelet resampling of each score alone. Hubness was tested against the first "
+            "kind. "
         )
     return text + (
         "States' hubness was compared by Friedman's test, with Tukey–Kramer follow-ups on mean "

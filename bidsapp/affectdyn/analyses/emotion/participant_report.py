@@ -29,12 +29,10 @@ def participant_chapter(cohort: Cohort) -> Chapter:
     chapter = decoding_methods(settings, cohort.strategy)
     chapter.findings = [
         f"Of {measures['volumes']:,} volumes in {plural(len(records), 'run')}, most often the "
-        "state was "
-        f"{commonest['state']} ({commonest['occupancy']:.0%}). {CAVEAT}",
+        f"state was {commonest['state']} ({commonest['occupancy']:.0%}). {CAVEAT}",
         "Inertia, the mean chance that a state lasts another volume, was "
-        f"{number(measures['inertia'], 2)}. "
-        f"Resetting, the share of steps into {options.baseline} that came from another state, was "
-        f"{number(measures['resetting'], 2)}.",
+        f"{number(measures['inertia'], 2)}. Resetting, the share of steps into {options.baseline} "
+        f"that came from another state, was {number(measures['resetting'], 2)}.",
         *denoising_sentences(sensitivity),
         f"The data cover at least {coverage:.0%} of each map.",
     ]

@@ -36,9 +36,9 @@ def denoising_tables(sensitivity: pd.DataFrame) -> list[Table]:
         sensitivity[["r_motion", "r_global_signal"]].map(fixed)
     )
     caption = (
-        "The same volumes decoded under each strategy that the confounds allow; the first is "
-        "the one "
-        "used. A score that follows motion or the global signal may reflect those and not emotion."
+        "The same volumes decoded under each strategy that the confounds allow; the first is the "
+        "one used. A score that follows motion or the global signal may reflect those and not "
+        "emotion."
     )
     return [
         Table("Dependence on denoising", caption, pd.DataFrame(rows)),

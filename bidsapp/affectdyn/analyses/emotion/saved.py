@@ -90,10 +90,7 @@ def score_models(models: Sequence[SavedModel], person: Dynamics) -> pd.DataFrame
     """One row a model, with the `FIT_COLUMNS`."""
     rows = []
     for model in models:
-        row: dict[str, object] = {
-            "model": model.name,
-            "transitions": person.counts.sum(),
-        }
+        row: dict[str, object] = {"model": model.name, "transitions": person.counts.sum()}
         try:
             chain = Chain.load(model, person.options, person.repetition_time)
         except InputError as error:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import NDArray
-from scipy import stats
 
 from affectdyn.analyses.emotion import nulls
 from affectdyn.analyses.emotion.nulls import Null, Tally
@@ -58,11 +58,7 @@ class Validation:
         )
 
     def against(
-        self,
-        null: Null,
-        log_matrices: NDArray,
-        predicted: NDArray,
-        p: tuple[float, float],
+        self, null: Null, log_matrices: NDArray, predicted: NDArray, p: tuple[float, float]
     ) -> None:
         """Add the gains over surrogate chains, given as (surrogates, folds, ...) arrays.
 
@@ -83,7 +79,7 @@ class Validation:
             real_z, null_z = np.arctanh(np.clip([self.transient_r, null_r], -0.999, 0.999))
             by_unit = pd.Series(real_z - null_z).groupby(self.units).mean()
             if by_unit.std() > 0:
-                paired = stats.ttest_1samp(by_unit, 0)
+                paired = scipy.stats.ttest_1samp(by_unit, 0)
                 self._add(
                     "transient_paired_t",
                     real_z - null_z,

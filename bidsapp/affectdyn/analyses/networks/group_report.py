@@ -173,7 +173,7 @@ class GroupChapter:
             chapter.omissions.append(f"With {plural(n, 'surrogate')}, no p can reach {ALPHA}.")
         if (row := self._row("gradient_distance_permuted")) is not None:
             chapter.findings.append(
-                f"Against shuffled networks, the paper's null, the gradient distance of "
+                "Against shuffled networks, the paper's null, the gradient distance of "
                 f"{number(row['estimate'])} has {p_phrase(row['p'])}. Stationary signals pass that "
                 "test too, when their correlations follow the gradients."
             )

@@ -100,9 +100,8 @@ def gradient_methods(settings: Settings, surrogates: bool) -> str:
 def mancova_methods(settings: Settings, tests: pd.DataFrame) -> str:
     return (
         "Each questionnaire's items were reduced to the principal components with eigenvalues "
-        "above 1, with varimax rotation (Kaiser-normalised). Their scores were regressed on "
-        "all dwell times (standardised; those beyond 2.5 SD or undefined set to the mean), "
+        "above 1, with varimax rotation (Kaiser-normalised). Their scores were regressed on all "
+        "dwell times (standardised; those beyond 2.5 SD or undefined set to the mean), "
         f"{adjustment(tests)}. Wilks' Λ was tested by {permutation_scheme(settings.group)} "
-        "(Freedman "
-        "& Lane, 1983), corrected by the largest F over states."
+        "(Freedman & Lane, 1983), corrected by the largest F over states."
     )

@@ -14,8 +14,7 @@ def analyse_run(job: RunJob) -> RunSteps:
     denoiser = scan.denoiser(job.strategy, BAND)
     yield [probe]
     series = pd.DataFrame(
-        scan.expand(denoiser.clean(probe.series(job.settings.min_coverage))),
-        columns=atlas.labels,
+        scan.expand(denoiser.clean(probe.series(job.settings.min_coverage))), columns=atlas.labels
     )
     job.out.table(
         job.path(f"atlas-{atlas.name}_stat-mean_timeseries.tsv"),

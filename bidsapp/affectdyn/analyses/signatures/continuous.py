@@ -59,14 +59,13 @@ def read_rating(scan: Scan, options: SignatureOptions) -> tuple[pd.DataFrame | N
     covered = max(min(recording.end_time, duration) - max(recording.start_time, 0), 0)
     spans = (
         f"it lasts from {recording.start_time:g} to {recording.end_time:g} s, and the run from 0 "
-        "to "
-        f"{duration:g} s"
+        f"to {duration:g} s"
     )
     check = "Check SamplingFrequency and StartTime in its sidecar"
     if covered < options.min_rated * duration - tr:
         raise InputError(
             f"{recording.path} is shorter than the run: {spans}. {check}, and that the file is "
-            f"complete. If only part of the run was rated, set [signatures] min_rated to "
+            "complete. If only part of the run was rated, set [signatures] min_rated to "
             f"{np.floor(100 * covered / duration) / 100:g}."
         )
     if covered < duration - tr:

@@ -157,10 +157,8 @@ class GroupChapter:
             verdict = "was tracked" if lead["p_corrected"] <= ALPHA else "was not clearly tracked"
             self.chapter.findings.append(
                 f"The continuous rating {self.options.continuous} {verdict} by {subject}: r = "
-                f"{with_interval(lead)} within participants "
-                f"({corrected_p(lead)}, "
-                f"n = {lead['n']}), and {number(group.at[names[0], 'estimate'])} for the group "
-                "mean."
+                f"{with_interval(lead)} within participants ({corrected_p(lead)}, n = "
+                f"{lead['n']}), and {number(group.at[names[0], 'estimate'])} for the group mean."
             )
             if others := [name for name in names[1:] if rows.at[name, "p_corrected"] <= ALPHA]:
                 self.chapter.findings.append(
@@ -217,8 +215,7 @@ class GroupChapter:
             n_core = int(parcels["core"].abs().sum())
             chapter.findings.append(
                 f"At a false discovery rate of {FDR:g}, {n_core} of {parcels['weight'].count()} "
-                "parcels "
-                f"and {plural(len(core), 'edge')} are core to the {self.options.features} "
+                f"parcels and {plural(len(core), 'edge')} are core to the {self.options.features} "
                 f"signature; {alone}"
             )
         else:
@@ -227,8 +224,7 @@ class GroupChapter:
             {"Weights, unthresholded": "weight", "Core parcels": "core_weight"},
             "Activation weights",
             "Core parcels pass the false discovery rate, with one sign, in both the weights and "
-            "the "
-            "encoding map. A weight alone can serve to cancel noise.",
+            "the encoding map. A weight alone can serve to cancel noise.",
             "Weight",
         )
         self._maps(

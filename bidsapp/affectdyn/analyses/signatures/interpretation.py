@@ -3,8 +3,8 @@
 import nibabel as nib
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import NDArray
-from scipy.stats import false_discovery_control
 
 from affectdyn.analyses.signatures.options import FDR
 from affectdyn.analyses.signatures.training import Training
@@ -61,7 +61,7 @@ def feature_tables(
             for ending, p in (("", test.p), ("_counted", test.p_counted)):
                 table[f"{name}_p{ending}"], table[f"{name}_q{ending}"] = (
                     p,
-                    false_discovery_control(p),
+                    scipy.stats.false_discovery_control(p),
                 )
         table["core"] = bootstrap.conjunction(tests["weight"], tests["encoding"], FDR)
     return tables
@@ -133,7 +133,9 @@ def _single_parcels(training: Training) -> pd.DataFrame:
     rows = list(findings.workers.map(one, range(n), "signatures, single parcels"))
     table = pd.DataFrame(rows, columns=["cv_r", "cv_r2", "cv_within_r", "p"])
     return table.assign(
-        q=np.where(table["p"].isna(), np.nan, false_discovery_control(table["p"].fillna(1)))
+        q=np.where(
+            table["p"].isna(), np.nan, scipy.stats.false_discovery_control(table["p"].fillna(1))
+        )
     )
 
 

@@ -44,8 +44,7 @@ def scoring_methods(settings: Settings, strategy: Strategy, facts: Facts) -> str
     if options.nuisance_events:
         text.append(
             f"Events with {_events(options.nuisance_events)} were convolved with SPM's "
-            "haemodynamic "
-            "response and regressed out."
+            "haemodynamic response and regressed out."
         )
     if facts["maps"]:
         text.append(
@@ -91,10 +90,10 @@ def sample_methods(options: SignatureOptions, facts: Facts) -> str:
     ) * samples["equal_sets"]
     return (
         f"Each participant's volumes of events{trials} were pooled by {level} of {options.rating} "
-        f"(rated from {low:g} to {high:g}), and levels of under {options.min_volumes} volumes "
-        f"were dropped, which gave {samples['count']} samples of {samples['participants']} "
-        f"participants. {sets}Prediction was "
-        f"tested by {options.permutations:,} shuffles of the ratings {shuffle}."
+        f"(rated from {low:g} to {high:g}), and levels of under {options.min_volumes} volumes were "
+        f"dropped, which gave {samples['count']} samples of {samples['participants']} "
+        f"participants. {sets}Prediction was tested by {options.permutations:,} shuffles of the "
+        f"ratings {shuffle}."
     )
 
 
@@ -128,10 +127,9 @@ def interpretation_methods(options: SignatureOptions) -> str:
     if options.bootstraps:
         text = (
             f"The {options.features} signature's weights and encoding map (Haufe et al., 2014) "
-            "were "
-            f"tested by their mean over standard error in {options.bootstraps:,} bootstrap samples "
-            f"of participants, at a false discovery rate of {FDR:g} within parcels and within "
-            "edges. Core features passed both tests with one sign. "
+            f"were tested by their mean over standard error in {options.bootstraps:,} bootstrap "
+            f"samples of participants, at a false discovery rate of {FDR:g} within parcels and "
+            "within edges. Core features passed both tests with one sign. "
         )
     return text + (
         "Each parcel's own prediction was tested by a t-test of correlations in folds that were "
@@ -142,12 +140,10 @@ def interpretation_methods(options: SignatureOptions) -> str:
 
 def tracking_methods(options: SignatureOptions) -> str:
     return (
-        f"{window_methods(options)} "
-        f"Scores were correlated with the continuous rating {options.continuous}, in each "
-        f"participant and as a group mean, and tested against {options.surrogates:,} "
-        "phase-randomised ratings whose phases were shared by all participants. A trained "
-        "signature "
-        "was applied to each participant as fitted without them."
+        f"{window_methods(options)} Scores were correlated with the continuous rating "
+        f"{options.continuous}, in each participant and as a group mean, and tested against "
+        f"{options.surrogates:,} phase-randomised ratings whose phases were shared by all "
+        "participants. A trained signature was applied to each participant as fitted without them."
     )
 
 
@@ -163,7 +159,7 @@ def specificity_methods(options: SignatureOptions, facts: Facts) -> str:
         )
     if (tolerance := facts["specificity"]["tolerance"]) is not None:
         text += (
-            f" This was repeated on trials paired within participants to differ by at most "
+            " This was repeated on trials paired within participants to differ by at most "
             f"{tolerance:.3g} in {options.match}."
         )
     return text

@@ -6,14 +6,7 @@ from typing import Any
 import pandas as pd
 
 from affectdyn.analyses.signatures.specificity import MATCHED_COLUMN
-from affectdyn.reports.parts import (
-    Table,
-    fixed,
-    fixed_interval,
-    number,
-    p_columns,
-    p_text,
-)
+from affectdyn.reports.parts import Table, fixed, fixed_interval, number, p_columns, p_text
 
 MAX_FEATURE_ROWS = 25
 
@@ -44,9 +37,8 @@ def accuracy(results: pd.DataFrame, samples: Mapping[str, Any]) -> Table:
     tested = "r within participants" if samples["within"] else "r between participants"
     caption = (
         f"{samples['count']} samples, with 95% intervals. p tests {tested} by shuffling the "
-        "ratings, "
-        "and is corrected among the trained signatures and among the applied ones. The held-out "
-        "third is one random split."
+        "ratings, and is corrected among the trained signatures and among the applied ones. The "
+        "held-out third is one random split."
     )
     return Table(
         "Accuracy", caption, frame.dropna(axis=1, how="all").reset_index(names="Signature")
@@ -121,11 +113,7 @@ def specificity(table: pd.DataFrame, order: list[str], match: str | None) -> lis
 
 def mantel(rows: pd.DataFrame, match: str) -> Table:
     frame = pd.DataFrame(
-        {
-            "Signature": rows["term"],
-            "r": rows["estimate"].map(fixed),
-            **p_columns(rows),
-        }
+        {"Signature": rows["term"], "r": rows["estimate"].map(fixed), **p_columns(rows)}
     )
     caption = (
         f"Whether a signature tells apart the same pairs of conditions as {match} does. With few "

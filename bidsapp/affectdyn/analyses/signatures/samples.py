@@ -124,8 +124,7 @@ def pool_levels(people: People, options: SignatureOptions, notes: list[str]) -> 
     if short := len(pooled) - len(samples):
         notes.append(
             f"{short} of {len(pooled)} rating levels have under {options.min_volumes} kept "
-            "volumes, "
-            "and are not used."
+            "volumes, and are not used."
         )
     counts = pd.Series([sample.subject for sample in samples]).value_counts()
     for count, state in ((0, "no usable rating level"), (1, "a single rating level")):

@@ -114,8 +114,7 @@ class Applied:
             raise InputError(
                 f"The atlas of the data ({atlas}, {len(labels)} parcels) differs from that of the "
                 f"model in {self.model.folder} ({self.details.atlas}, {len(self.parcels)} "
-                "parcels), "
-                f"in {listing(odd, most=4)}. Use the model's atlas."
+                f"parcels), in {listing(odd, most=4)}. Use the model's atlas."
             )
 
 
