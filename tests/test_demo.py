@@ -6,9 +6,12 @@ import sys
 from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from affectdyn import analyses
 from affectdyn.cli import demo
+from cards import VALUES, check_damaged, places
 from commands import affectdyn, read_tsv, uncalibrated, validator_errors
 
 
@@ -60,3 +63,13 @@ def test_the_readmes_commands_run_and_a_second_run_redoes_nothing(ran):
             bids, out, *words.split(), "--config-file", bids / "code/settings.toml"
         ).text
         assert ": done in" not in text
+
+
+@pytest.mark.parametrize("name", analyses.NAMES)
+@settings(max_examples=8)
+@given(st.data(), st.sampled_from(VALUES))
+def test_any_card_of_any_analysis_gives_a_plan_or_a_refusal(ran, tmp_path, name, data, value):
+    bids, model = ran[0] / "bids", next(ran[0].glob(f"out/group/{name}/*/model"))
+    place = data.draw(st.sampled_from(places(model)))
+    options = {"config_file": bids / "code/settings.toml", "participant_label": ["01"]}
+    check_damaged(model, place, value, tmp_path, bids_dir=bids, analyses=[name], **options)

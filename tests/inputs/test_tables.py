@@ -106,6 +106,14 @@ def test_a_column_in_two_tables_must_agree_or_be_qualified(tmp_path):
     assert column(tmp_path, CLEAN, "later.anx score")["01"] == 9
 
 
+def test_declaring_one_code_does_not_let_another_through(tmp_path):
+    text = CLEAN.replace("-2", "-9998").replace("n/a", "-9999")
+    with pytest.raises(InputError, match=r"line 4.*missing_values = \[-9999, -9998\]"):
+        column(tmp_path, text, "anx_score", missing_values=[-9999])
+    assert column(tmp_path, text, "anx_score", missing_values=[-9999, -9998]).count() == 1
+    assert column(tmp_path, text, "anx_score", missing_values=[]).count() == 3
+
+
 def test_real_missing_value_codes_never_become_scores(data_dir):
     root = data_dir / "phenotype/ds000030"
     table = pd.read_csv(root / "phenotype/hamilton.tsv", sep="\t", index_col=0)

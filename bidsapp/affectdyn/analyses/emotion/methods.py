@@ -55,8 +55,8 @@ def validation_methods(options: EmotionOptions, n_folds: int, by_family: bool) -
         text += (
             f"It was compared with chains fitted to {options.surrogates:,} surrogates of the score "
             "series of each of two kinds: phase randomisation with phases shared by all scores, "
-            "and wavelet resampling of each score alone. Hubness was tested against the first "
-            "kind. "
+            "and wavelet resampling of each score alone. "
+            "Hubness was tested against the first kind. "
         )
     return text + (
         "States' hubness was compared by Friedman's test, with Tukey–Kramer follow-ups on mean "
