@@ -149,7 +149,11 @@ class GroupChapter:
             " Similarity that is even over the brain comes from fitting two related measures to "
             "one run; look for where it stands out."
         ) * (self._files.path / map_file(SIMILARITY, "mean")).is_file()
-        self.chapter.blocks.append(brain_maps(images("mean"), "Mean maps", caption, units="Mean"))
+        units = {
+            title: "Fisher's z" if name == SIMILARITY else "Scaled weight"
+            for name, title in MAP_TITLES.items()
+        }
+        self.chapter.blocks.append(brain_maps(images("mean"), "Mean maps", caption, units=units))
         if not (t := images("t")):
             return
         corrected = {
@@ -159,7 +163,9 @@ class GroupChapter:
             for title, logp in images("logp").items()
         }
         caption = "Voxels with a family-wise p of 0.05 or less, by TFCE within each map."
-        self.chapter.blocks.append(brain_maps(corrected, "Corrected maps", caption, units="t"))
+        self.chapter.blocks.append(
+            brain_maps(corrected, "Corrected maps", caption, units="t", thresholded=corrected)
+        )
         self._count_sentence("voxels")
 
         self.chapter.blocks += report_tables.peak_tables(self._files.table("peaks"))
@@ -221,7 +227,7 @@ class GroupChapter:
             for key, name in _COMPARED.items()
             if key in people
         }
-        tested = add_comparisons(self.chapter, self._files, people, axes)
+        tested = add_comparisons(self.chapter, self._files, people, axes, _COMPARED.__getitem__)
         self.chapter.findings += [
             comparison_sentence(row, _COMPARED[row["measure"]])
             for _, row in whole_columns(tested).iterrows()

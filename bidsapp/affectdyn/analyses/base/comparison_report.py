@@ -1,12 +1,16 @@
 """The tests of compared columns, as a report shows them."""
 
-from collections.abc import Mapping
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 
 import pandas as pd
 
+from affectdyn.analyses.base.comparisons import LEFT_OUT
 from affectdyn.analyses.base.design import LENGTH, MOTION
 from affectdyn.analyses.base.figures import comparison_figure
 from affectdyn.analyses.base.folder import Folder
+from affectdyn.errors import listing
 from affectdyn.reports.parts import (
     Chapter,
     Table,
@@ -28,11 +32,16 @@ FREEDMAN_LANE = (
 )
 
 
+Label = Callable[[str], str]
+"""Gives a measure's name for readers, with its unit."""
+
+
 def add_comparisons(
     chapter: Chapter,
     files: Folder,
     measures: pd.DataFrame | None = None,
     axes: Mapping[str, str] | None = None,
+    label: Label = str,
 ) -> pd.DataFrame:
     """Add the notes, figures, table and methods of comparisons.tsv, and give its tested rows.
 
@@ -40,13 +49,15 @@ def add_comparisons(
     """
     table = files.table("comparisons", "column")
     tested = table.dropna(subset="p")
-    chapter.omissions += comparison_notes(table)
+    chapter.omissions += comparison_notes(table, label)
     if axes:
         values = files.table("compared_values", "column", "level")
         for column in values["column"].unique()[:MAX_FIGURES]:
             chapter.blocks.append(comparison_figure(measures, values, column, axes))
     if len(tested):
-        chapter.blocks.append(comparison_table(table, folded=len(tested) >= FOLDED_FROM))
+        chapter.blocks.append(
+            comparison_table(table, label=label, folded=len(tested) >= FOLDED_FROM)
+        )
         chapter.add_methods(comparison_methods(files.settings.group, tested), FREEDMAN_LANE)
     return tested
 
@@ -74,18 +85,26 @@ def comparison_sentence(row: pd.Series, name: str) -> str:
     return f"{verdict} {row['column']}: {size}, {corrected_p(row)}, n = {row['n']}."
 
 
-def comparison_notes(table: pd.DataFrame) -> list[str]:
-    noted = table.dropna(subset="note")
-    return list(dict.fromkeys(f"Comparing {row.column}. {row.note}" for row in noted.itertuples()))
+def comparison_notes(table: pd.DataFrame, label: Label = str) -> list[str]:
+    """Each reason once, with the measures that it holds for unless it holds for all."""
+    measures = defaultdict(list)
+    for row in table.dropna(subset="note").itertuples():
+        for reason in filter(None, re.split(f"(?={LEFT_OUT})", row.note)):
+            measures[row.column, reason.strip()].append(label(row.measure))
+    notes = []
+    for (column, reason), names in measures.items():
+        some = len(set(names)) < table["measure"].nunique()
+        notes.append(f"Comparing {column}{f', in {listing(names)}' * some}. {reason}")
+    return notes
 
 
 def comparison_table(
-    table: pd.DataFrame, title: str = "Adjusted tests", *, folded: bool = False
+    table: pd.DataFrame, title: str = "Adjusted tests", *, label: Label = str, folded: bool = False
 ) -> Table:
     tested = table.dropna(subset="p")
     shown = pd.DataFrame(
         {
-            "Measure": tested["measure"],
+            "Measure": tested["measure"].map(label),
             "Column": tested["column"],
             "Contrast": tested["contrast"],
             "Estimate": interval_column(tested),
@@ -94,8 +113,7 @@ def comparison_table(
             "n": tested["n"],
         }
     )
-    covariates = "; ".join(tested["adjusted_for"].dropna().unique()) or "nothing"
-    caption = f"Permutation tests, adjusted for {covariates}, and corrected over the whole table."
+    caption = f"Permutation tests, {adjustment(tested)}, corrected over the whole table."
     return Table(title, caption, shown, folded)
 
 

@@ -17,6 +17,7 @@ from affectdyn.stats.pvalues import holm
 
 MIN_GROUP = 3
 MAX_GROUPS = 12
+LEFT_OUT = "Left out, "
 COLUMNS: Columns = {
     **results.COLUMNS,
     "term": "The compared column; `column[level]` for one level of several against the reference.",
@@ -70,15 +71,25 @@ def _adjusted(
     measure: pd.Series, column: str, design: Design, cohort: Cohort
 ) -> list[dict[str, Any]]:
     covariates = design.covariate_matrix(without=column)
-    complete = measure.reindex(covariates.index).notna() & covariates.notna().all(axis=1)
+    measured = measure.reindex(covariates.index).notna()
+    described = design.compared[column].reindex(covariates.index).notna() & covariates.notna().all(
+        axis=1
+    )
+    complete = measured & described
     values = testable(design.compared[column][complete])
     people = values.index
     adjusted_for = [name for name in design.covariates if folded(name) != folded(column)]
     common = {"term": column, "n": len(people), "adjusted_for": ", ".join(adjusted_for)}
-    if left_out := [f"sub-{label}" for label in covariates.index.difference(people)]:
-        common["note"] = (
-            f"Left out, for a missing value or a group of under {MIN_GROUP}: {listing(left_out)}."
-        )
+    left_out = covariates.index.difference(people)
+    unmeasured = left_out.intersection(described.index[described & ~measured])
+    reasons = {
+        f"for a missing value or a group of under {MIN_GROUP}": left_out.difference(unmeasured),
+        "as they have no value of the measure": unmeasured,
+    }
+    if notes := [
+        f"{LEFT_OUT}{why}: {listing('sub-' + who)}." for why, who in reasons.items() if len(who)
+    ]:
+        common["note"] = " ".join(notes)
 
     def test(
         tested: pd.DataFrame | pd.Series, nuisance: pd.DataFrame, contrast: str

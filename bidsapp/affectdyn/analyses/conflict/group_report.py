@@ -64,7 +64,13 @@ class GroupChapter:
 
     def _comparisons(self) -> None:
         axes = {"congruency_ms": "Congruency (ms)", ADAPTATION: "Sequence interaction (ms)"}
-        tested = add_comparisons(self.chapter, self._files, self._people, axes)
+        tested = add_comparisons(
+            self.chapter,
+            self._files,
+            self._people,
+            axes,
+            lambda name: f"{BY_NAME[name].title} (ms)",
+        )
         for _, row in whole_columns(tested).iterrows():
             if row["measure"] == "congruency_ms" or row["p_corrected"] <= ALPHA:
                 name = f"the contrast “{BY_NAME[row['measure']].title}”, in ms,"

@@ -54,7 +54,9 @@ def add_maps(chapter: Chapter, files: Folder) -> None:
                 "Each effect controls for all the other modulators. Clusters are formed at "
                 f"p < {FORMING_P}, and kept at p ≤ {ALPHA} over all voxels and maps.",
                 units="t",
+                thresholded=list(found.index),
                 slices=_slices(surviving),
+                shared_scale=True,
             )
         )
     if len(clusters):
@@ -69,6 +71,7 @@ def add_maps(chapter: Chapter, files: Folder) -> None:
             "map is the response to any trial; if it is empty, check the onsets.",
             units="t",
             threshold=forming_threshold(FORMING_P, n),
+            shared_scale=True,
         )
     )
 

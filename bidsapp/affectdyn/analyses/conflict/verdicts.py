@@ -8,20 +8,31 @@ import pandas as pd
 from affectdyn.reports.parts import joined, number, p_phrase
 from affectdyn.stats.pvalues import ALPHA
 
+TIE = 0.05
+"""Scores nearer than this look the same in the tables."""
+
 
 def model_findings(models: pd.DataFrame, summary: Mapping[str, Any]) -> list[str]:
     """`models` is models.tsv by name, in its order."""
-    preferred, ranking = summary["preferred"], ", ".join(models.index)
+    preferred = summary["preferred"]
     flag = "" if models.at[preferred, "admissible"] else " It has no admissible solution."
     if models["held_out_log_likelihood"].isna().all():
+        ranking = _ranking(models["bic"])
         return [f"By BIC the networks rank: {ranking}. The best model is {preferred}.{flag}"]
+    ranking = _ranking(models["held_out_log_likelihood"])
     return [
         f"By held-out likelihood on {summary['trials']:,} trials, the networks rank: {ranking}. "
         f"Among the models, {preferred} is preferred, as the simplest within two standard errors "
-        f"of the best.{flag}",
+        f"of the best model.{flag}",
         _against_drift(models, preferred),
         *_adaptation(models, summary["adaptation_p"]),
     ]
+
+
+def _ranking(scores: pd.Series) -> str:
+    """The names in their order, with = between those that tie."""
+    marks = [" = " if abs(step) < TIE else ", " for step in scores.diff()]
+    return "".join(mark + name for mark, name in zip(marks, scores.index, strict=True))[2:]
 
 
 def _against_drift(models: pd.DataFrame, preferred: str) -> str:

@@ -85,8 +85,11 @@ class GroupChapter:
 
     def _comparisons(self) -> None:
         chapter, files = self.chapter, self._files
-        axes = {"inertia": "Inertia", "resetting": "Resetting"}
-        tested = add_comparisons(chapter, files, self._people, axes)
+        axes = {
+            "inertia": "Inertia (chance of staying)",
+            "resetting": "Resetting (share of entries)",
+        }
+        tested = add_comparisons(chapter, files, self._people, axes, str.capitalize)
         strategies = files.table("comparisons_by_denoising", "column")
         others = strategies[strategies["strategy"] != strategies["strategy"].iloc[0]]
         for _, row in whole_columns(tested).iterrows():

@@ -18,9 +18,9 @@ from affectdyn.stats.pvalues import ALPHA
 STABLE = 0.8
 VOLUMES_PER_PARAMETER = 10
 _WARNINGS = {
-    "dead": "Flagged as dead, with under 1% of the volumes",
-    "few_participants": "Flagged as belonging to a few participants",
-    "motion": "Flagged as following head motion, which it may reflect",
+    "dead": "is dead, with under 1% of the volumes",
+    "few_participants": "belongs to only a few participants",
+    "motion": "goes with head motion, and may reflect it",
 }
 
 
@@ -87,8 +87,8 @@ class GroupChapter:
                 )
         chapter.add_methods(methods.DECODING)
         for flag, warning in _WARNINGS.items():
-            if flagged := list(map(str, self._states.loc[self._states[flag], "state"])):
-                chapter.findings.append(f"{warning}: state {', '.join(flagged)}.")
+            flagged = self._states.loc[self._states[flag], "state"]
+            chapter.findings += [f"State {state} {warning}." for state in flagged]
 
     def _draw_states(self) -> None:
         blocks, n_states, means = self.chapter.blocks, self._n_states, self._table("means")
@@ -172,10 +172,15 @@ class GroupChapter:
         if 0 < (n := len(fits) - 1) < 1 / ALPHA - 1:
             chapter.omissions.append(f"With {plural(n, 'surrogate')}, no p can reach {ALPHA}.")
         if (row := self._row("gradient_distance_permuted")) is not None:
+            caution = (
+                " Stationary signals pass that test too, when their correlations follow the "
+                "gradients."
+            )
             chapter.findings.append(
                 "Against shuffled networks, the paper's null, the gradient distance of "
-                f"{number(row['estimate'])} has {p_phrase(row['p'])}. Stationary signals pass that "
-                "test too, when their correlations follow the gradients."
+                f"{number(row['estimate'])} has {p_phrase(row['p'])}."
+                + caution
+                * bool(row["p"] <= ALPHA)
             )
             published = not self._options.gradients
             chapter.blocks.append(evidence_figures.gradient_figure(self._states, null, published))

@@ -103,7 +103,9 @@ def add_state_comparisons(chapter: Chapter, files: Folder) -> None:
     for count in counts:
         title = f"Tests of the compared columns, with {count} states"
         own = of_model(files, "comparisons", count)
-        chapter.blocks.append(comparison_report.comparison_table(own, title, folded=True))
+        chapter.blocks.append(
+            comparison_report.comparison_table(own, title, label=_axis_label, folded=True)
+        )
     chapter.add_methods(comparison_methods(files.settings.group, tested), FREEDMAN_LANE)
 
 
@@ -127,7 +129,9 @@ def _comparison_sentences(column: str, rows: pd.DataFrame, n_tests: int) -> list
 
 
 def _axis_label(measure: str) -> str:
-    unit = {"dwell": " (s)", "switching": " (Hz)"}.get(measure.partition("_")[0], "")
+    unit = {"occupancy": " (share)", "dwell": " (s)", "switching": " (Hz)"}.get(
+        measure.partition("_")[0], ""
+    )
     return _spoken(measure).removeprefix("the ").capitalize() + unit
 
 

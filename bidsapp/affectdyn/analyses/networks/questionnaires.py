@@ -60,8 +60,7 @@ class Questionnaire:
         if left_out := [f"sub-{label}" for label in items.index.difference(complete.index)]:
             emptiest = items.isna().sum().idxmax()
             self._note(
-                f"{len(left_out)} participant(s) lack an item, most often {emptiest}, and are left "
-                f"out of it: {listing(left_out)}."
+                f"Left out of it for want of an item, most often {emptiest}: {listing(left_out)}."
             )
         if len(complete) >= 3:
             complete = self._without(complete, complete.nunique() == 1, "everyone gave one answer")

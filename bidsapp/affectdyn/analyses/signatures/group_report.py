@@ -19,6 +19,7 @@ from affectdyn.reports.parts import (
     plural,
     with_interval,
 )
+from affectdyn.reports.plotting import short
 from affectdyn.stats.pvalues import ALPHA
 
 
@@ -85,9 +86,7 @@ class GroupChapter:
             if people is None
             else people.loc[(people["measure"] == "within_r") & (people["term"] == lead), "value"]
         )
-        units = (
-            "Dot product" if lead in self.facts["maps"] else f"Predicted {figures.short(rating)}"
-        )
+        units = "Dot product" if lead in self.facts["maps"] else f"Predicted {short(rating)}"
         chapter.blocks.append(
             figures.prediction(samples, each.to_numpy(float), rows, lead, rating, units)
         )
@@ -259,12 +258,17 @@ class GroupChapter:
         )
 
     def _maps(self, names: dict[str, str], title: str, caption: str, units: str) -> None:
-        """Draw those of the maps that exist and are not empty."""
+        """Draw those of the maps that exist, unless all are empty."""
         paths = {label: self.files.path / f"parcels_{name}.nii.gz" for label, name in names.items()}
         images = {label: read_volume(path) for label, path in paths.items() if path.is_file()}
-        if shown := {label: one for label, one in images.items() if one.get_fdata().any()}:
+        if any(one.get_fdata().any() for one in images.values()):
+            passed = [
+                label for label, name in names.items() if name not in ("weight", "encoding_z")
+            ]
             self.chapter.blocks.append(
-                brain_maps(shown, title, caption, units=units, shared_scale=True)
+                brain_maps(
+                    images, title, caption, units=units, thresholded=passed, shared_scale=True
+                )
             )
 
     def _comparisons(self) -> None:

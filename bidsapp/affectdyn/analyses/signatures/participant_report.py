@@ -1,5 +1,7 @@
 """One participant's chapter: their scores over time and by condition."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -10,6 +12,7 @@ from affectdyn.analyses.signatures.options import SignatureOptions
 from affectdyn.analyses.signatures.trials import to_be_rated
 from affectdyn.errors import listing
 from affectdyn.reports.parts import Chapter, Figure, Table, plural
+from affectdyn.reports.plotting import first_of
 
 MAX_DRAWN_RUNS = 2
 
@@ -43,7 +46,10 @@ def participant_chapter(cohort: Cohort) -> Chapter:
     _describe_ratings(runs, options, chapter)
 
     tables = [(run, table) for run in runs if (table := run.table(derivatives.SCORES)) is not None]
-    chapter.blocks += [_courses(run, table, options) for run, table in tables[:MAX_DRAWN_RUNS]]
+    drawn = [_courses(run, table, options) for run, table in tables[:MAX_DRAWN_RUNS]]
+    if more := first_of(len(drawn), len(tables), "runs"):
+        drawn[-1] = replace(drawn[-1], caption=drawn[-1].caption + more)
+    chapter.blocks += drawn
     chapter.blocks += _condition_table(runs)
     if coverage.size:
         coverage.insert(0, "Run", [str(run.record.name.acquisition) for run in runs], True)
@@ -70,7 +76,7 @@ def _describe_ratings(runs: list[RunData], options: SignatureOptions, chapter: C
 def _courses(run: RunData, table: pd.DataFrame, options: SignatureOptions) -> Figure:
     details = run.record.details
     return figures.run_scores(
-        str(run.record.name.acquisition),
+        run.record.label,
         table,
         [*details.get("models", ()), *details["maps"]],
         details["maps"],
