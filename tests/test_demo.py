@@ -13,6 +13,7 @@ from affectdyn import analyses
 from affectdyn.cli import demo
 from cards import VALUES, check_damaged, places
 from commands import affectdyn, read_tsv, uncalibrated, validator_errors
+from manual import unlisted
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +52,10 @@ def test_it_overwrites_nothing_but_an_earlier_demo(tmp_path):
 
 def test_every_p_value_has_a_simulation_under_its_null(ran):
     assert not uncalibrated(ran[0] / "out/group/results.tsv")
+
+
+def test_the_manual_lists_every_file_and_measure(ran):
+    assert not unlisted(ran[0] / "out")
 
 
 def test_the_readmes_commands_run_and_a_second_run_redoes_nothing(ran):
