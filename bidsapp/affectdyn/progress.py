@@ -10,10 +10,10 @@ QUIET_SECONDS = 10.0
 
 
 def progress(items: Iterable[T], total: int, what: str) -> Iterator[T]:
-    """Yield the items, and say how far along they are whenever it has been quiet for a while."""
+    """Yield the items, and say which has been reached whenever it has been quiet for a while."""
     last = time.monotonic()
-    for done, item in enumerate(items):
+    for number, item in enumerate(items, 1):
         if time.monotonic() - last > QUIET_SECONDS:
-            logging.getLogger(__name__).info("    %s: %d of %d", what, done, total)
+            logging.getLogger(__name__).info("    %s: %d of %d", what, number, total)
             last = time.monotonic()
         yield item

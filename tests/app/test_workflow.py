@@ -183,7 +183,11 @@ def test_running_again_leaves_nothing_stale_and_unlike_runs_are_not_pooled(tiny)
     assert list(tiny.out.glob("sub-01/func/*NLin6Asym*"))
     affectdyn(*tiny.command(), "--space", "MNI152NLin2009cAsym")
     assert not list(tiny.out.glob("sub-01/func/*NLin6Asym*"))
-    assert "No participant-level results exist for sub-03" in affectdyn(*tiny.command("group")).text
+    tiny.add("sub-04_task-rest")
+    text = affectdyn(*tiny.command("group")).text
+    assert (
+        "no folder for sub-03," in text and "No participant-level results exist for sub-04." in text
+    )
     assert (
         "the participant level used 'standard'"
         in affectdyn(*tiny.command("group"), "--denoise", "gsr", expect=2).text

@@ -79,12 +79,16 @@ def missing_results(
     selection = Selection.of(settings)
     folders = [settings.bids_dir, *settings.bids_dir.glob("derivatives/*/"), settings.derivatives]
     roots = [root for root in folders if root and root.resolve() != settings.output_dir.resolve()]
-    everyone = {*listed, *(subject for root in roots for subject in subjects_in(root))}
-    expected = {subject for subject in everyone if selection.admits_value("sub", subject)}
+    with_folder = {subject for root in roots for subject in subjects_in(root)}
+    expected = {one for one in (*listed, *with_folder) if selection.admits_value("sub", one)}
     begun = {record.subject for record in everything}
     sentences = []
-    if untouched := sorted(expected - begun):
+    if untouched := sorted(expected & with_folder - begun):
         sentences.append(f"No participant-level results exist for {_names(untouched)}.")
+    if only_listed := sorted(expected - with_folder - begun):
+        sentences.append(
+            f"The dataset has no folder for {_names(only_listed)}, whom participants.tsv lists."
+        )
 
     def has_files(subject: str, task: str) -> bool:
         patterns = (f"sub-{subject}/{level}func/*_task-{task}_*" for level in ("", "ses-*/"))

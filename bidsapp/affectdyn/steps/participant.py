@@ -113,9 +113,11 @@ def _check(runs: Sequence[Run], assignments: Sequence[Assignment], settings: Set
             if missing.isdisjoint(analysis.published_files(able[one.name], one.settings)):
                 analysis.check(able[one.name], one.settings, one.models)
     problems.refuse_if_any()
-    unusable = [
-        run.absent for run in runs if run.absent and all(one.obstacle(run) for one in active)
-    ]
+    unusable = list(
+        dict.fromkeys(
+            run.absent for run in runs if run.absent and all(one.obstacle(run) for one in active)
+        )
+    )
     more = f" So for {len(unusable) - 3} more runs, which the reports list." * (len(unusable) > 3)
     return notes + [f"Skipped: {' '.join(unusable[:3])}{more}"] * bool(unusable)
 
