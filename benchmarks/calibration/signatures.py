@@ -70,7 +70,7 @@ def constant_ratings(rng, planted):
     return _prediction_tests(Balanced(), ParcelFeatures(activation, edges), outcomes, rng)
 
 
-def rare_ratings(rng, planted):
+def rare_ratings(rng, planted, equal_sets=True):
     """High ratings are rare, and all parcels share slow noise."""
     truth, trial = _planted(planted), np.repeat(np.arange(38), 15)
     people = []
@@ -82,13 +82,17 @@ def rare_ratings(rng, planted):
     who, values, volumes = np.transpose(
         [(at, one, m.sum()) for at, (_, levels) in enumerate(people) for one, m in levels.items()]
     )
-    uneven, rows = level_sizes.size_follows_rating(values, volumes, who), []
+    uneven, rows = equal_sets and level_sizes.size_follows_rating(values, volumes, who), []
     for series, levels in people:
         masks = list(levels.values())
         sets = level_sizes.equal_sets(masks, trial, 25, rng) if uneven else [[m] for m in masks]
         rows += map(partial(level_sizes.level_features, series), masks, sets)
     features = ParcelFeatures(*map(np.array, zip(*rows, strict=True)))
     return _prediction_tests(Balanced(0.5, 0.1), features, Outcomes(values * 1.0, who, who), rng)
+
+
+def rare_ratings_as_in_the_paper(rng, planted):
+    return {"cv_r (equal_sets = false)": rare_ratings(rng, planted, equal_sets=False)["cv_r"]}
 
 
 def trained_conditions(rng, planted):
@@ -219,6 +223,11 @@ SCENARIOS = [
     Scenario("two feature sets, equally weak", partial(differences, signal=0.1)),
     Scenario("two feature sets, equally strong", partial(differences, signal=0.3)),
     Scenario("rare high ratings and shared slow noise", rare_ratings),
+    Scenario(
+        "the same, with the paper's features",
+        rare_ratings_as_in_the_paper,
+        ("cv_r (equal_sets = false)",),
+    ),
     Scenario("conditions of the trials that trained the signature", trained_conditions),
     Scenario("no parcel or edge carries the rating", core_features),
     Scenario("one random-walk rating for all", partial(tracking, own_ratings=False)),
