@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from affectdyn import analyses
-from affectdyn.cli.configure import KEYS, configure
+from affectdyn.cli.configure import KEYS, configure, resolved_toml
 from affectdyn.errors import Problems, Refusal
 from commands import affectdyn, contents, read_tsv, results
 
@@ -108,6 +108,14 @@ def test_saved_settings_reproduce_the_outputs(tiny, tmp_path):
     assert "sub-01.html: done" in (logs / "affectdyn.log").read_text()
     affectdyn(tiny.root, tmp_path / "again", "participant", "--config-file", logs / "settings.toml")
     assert contents(tmp_path / "again") == contents(tiny.out)
+
+
+@pytest.mark.parametrize("line", ["", "missing_ratings = []"])
+def test_saved_settings_declare_every_rating_real_only_if_the_user_did(tiny, line):
+    tiny.configure(rest=f"[signatures]\n{line}")
+    options = {"bids_dir": tiny.root, "output_dir": tiny.out, "config_file": tiny.config}
+    saved = resolved_toml(configure(options, Problems()), "participant").decode()
+    assert ("missing_ratings" in saved) == bool(line) and "min_volumes = 25" in saved
 
 
 def test_dry_run_lists_runs_obstacles_and_columns_and_writes_nothing(tiny):

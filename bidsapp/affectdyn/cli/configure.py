@@ -172,6 +172,11 @@ def resolved_toml(settings: Settings, level: str) -> bytes:
     values = settings.model_dump(mode="json", exclude_none=True, context={"as_typed": True})
     sections = values.pop("sections")
     del sections[analyses.PARCELS]
+    for name, table in sections.items():
+        # Written out, an empty list can say more than silence: that no rating is a missing code.
+        for key in set(table) - settings.sections[name].model_fields_set:
+            if table[key] == []:
+                del table[key]
     places = " ".join(repr(values.pop(key)) for key in ("bids_dir", "output_dir"))
     return (
         f"# affectdyn {__version__}: {places} {level}\n{tomli_w.dumps(values | sections)}".encode()
