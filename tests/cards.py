@@ -34,4 +34,5 @@ def check_damaged(model, place, value, folder, **options):
     try:
         assert plan_participants(configure(options, Problems())).steps
     except (Refusal, InputError) as error:
-        assert "model" in str(error)
+        # A card may name any column of the events. It is then the events that lack it.
+        assert "model" in str(error) or f"_events.tsv has no column '{value}'" in str(error)

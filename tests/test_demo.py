@@ -11,6 +11,9 @@ from hypothesis import strategies as st
 
 from affectdyn import analyses
 from affectdyn.cli import demo
+from affectdyn.inputs.discovery import discover
+from affectdyn.settings import Settings
+from affectdyn.steps import participant
 from cards import VALUES, check_damaged, places
 from commands import affectdyn, read_tsv, uncalibrated, validator_errors
 from manual import unlisted
@@ -70,10 +73,18 @@ def test_the_readmes_commands_run_and_a_second_run_redoes_nothing(ran):
         assert ": done in" not in text
 
 
+@pytest.fixture(scope="module")
+def first_runs(ran):
+    return discover(Settings(bids_dir=ran[0] / "bids", participant_label=["01"]))
+
+
 @pytest.mark.parametrize("name", analyses.NAMES)
-@settings(max_examples=8)
+@settings(max_examples=25)
 @given(st.data(), st.sampled_from(VALUES))
-def test_any_card_of_any_analysis_gives_a_plan_or_a_refusal(ran, tmp_path, name, data, value):
+def test_any_card_of_any_analysis_gives_a_plan_or_a_refusal(
+    ran, first_runs, tmp_path, monkeypatch, name, data, value
+):
+    monkeypatch.setattr(participant, "discover", lambda settings: first_runs)
     bids, model = ran[0] / "bids", next(ran[0].glob(f"out/group/{name}/*/model"))
     place = data.draw(st.sampled_from(places(model)))
     options = {"config_file": bids / "code/settings.toml", "participant_label": ["01"]}

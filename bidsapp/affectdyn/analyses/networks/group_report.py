@@ -16,6 +16,11 @@ from affectdyn.resources import catalogue
 from affectdyn.stats.pvalues import ALPHA
 
 STABLE = 0.8
+UNSTABLE = (
+    "The states are unstable, so what was related to them above may not be under another "
+    "--random-seed. Check that before you report it."
+)
+
 VOLUMES_PER_PARAMETER = 10
 _WARNINGS = {
     "dead": "is dead, with under 1% of the volumes",
@@ -44,11 +49,13 @@ class GroupChapter:
         self._states = self._table("states")
         self._overview()
         self._draw_states()
-        self._stability()
+        unstable = self._stability()
         self._sign_flips()
         self._nulls()
         add_questionnaires(self.chapter, files)
         add_state_comparisons(self.chapter, files)
+        if unstable and (files.results["p_corrected"] <= ALPHA).any():
+            self.chapter.findings.append(UNSTABLE)
         self._other_counts()
 
     def _table(self, name: str) -> pd.DataFrame:
@@ -117,12 +124,14 @@ class GroupChapter:
         if len(references := self._table("reference_maps")):
             blocks.append(report_tables.references_table(references))
 
-    def _stability(self) -> None:
+    def _stability(self) -> bool:
+        """Returns whether it is low."""
         sources = {"stability": "restarts", "split_half_stability": "halves of the participants"}
         rows = {name: self._row(measure) for measure, name in sources.items()}
         found = {name: row["estimate"] for name, row in rows.items() if row is not None}
         if not found:
-            return
+            return False
+        low = bool(min(found.values()) < STABLE)
         agreement = " and ".join(f"r = {number(r, 2)} between {name}" for name, r in found.items())
         self.chapter.findings.append(
             f"Matched states agreed at {agreement}."
@@ -130,10 +139,11 @@ class GroupChapter:
                 " That is low: another start or another sample would give partly different "
                 "states, so do not read much into any one of them."
             )
-            * bool(min(found.values()) < STABLE)
+            * low
         )
         restarts, halves = self._table("restarts"), self._table("split_halves")
         self.chapter.blocks.append(evidence_figures.stability_figure(restarts, halves))
+        return low
 
     def _sign_flips(self) -> None:
         if (row := self._row("state_gain")) is None:
