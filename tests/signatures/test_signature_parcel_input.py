@@ -1,6 +1,7 @@
 """Unusual studies, as simulated XCP-D series."""
 
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -61,7 +62,7 @@ def analyse(root, *words, levels=("participant", "group")):
 
 
 def notes(out):
-    files = sorted(out.glob("group/signatures/*/summary.json"))
+    files = sorted(out.glob("group/signatures/*/notes.json"))
     return " ".join(note for file in files for note in json.loads(file.read_text())["notes"])
 
 
@@ -97,6 +98,15 @@ def test_lacking_parcels_two_tasks_and_a_model_in_a_new_study(tmp_path):
     assert applied.loc["applied_within_r", "estimate"].item() > 0.7
     assert applied.loc["applied_r2", "n"].item() == 4
     assert "too few participants" in notes(second / "derivatives/out")
+
+
+def test_a_model_is_withheld_from_a_relative_who_did_only_another_task(tmp_path):
+    root = write_study(tmp_path, 8, varied, tasks=("clips", "music"))
+    for file in [*root.rglob("sub-00_task-clips*"), *root.rglob("sub-0[1-7]_task-music*")]:
+        file.unlink()
+    out = analyse(root, "--task-id", "clips")
+    model = shutil.copytree(out / "group/signatures/task-clips_tr-2000ms/model", tmp_path / "model")
+    assert "or their relatives: sub-00." in notes(analyse(root, "--model", model))
 
 
 def test_rare_ratings_are_measured_in_equal_sets(tmp_path):

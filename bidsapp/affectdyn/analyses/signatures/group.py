@@ -26,12 +26,15 @@ from affectdyn.settings import DENOISING, by_content
 
 def analyse_study(every: Sequence[Findings[SignatureOptions]]) -> None:
     digests: dict[str, list[str]] = defaultdict(list)
-    for record in (record for findings in every for record in findings.cohort.records):
-        digests[record.subject] += filter(None, [record.details.get("digest")])
+    of_family: dict[str, set[str]] = defaultdict(set)
+    for cohort in (findings.cohort for findings in every):
+        for record in cohort.records:
+            digests[record.subject] += filter(None, [record.details.get("digest")])
+            of_family[cohort.units[record.subject]].update(digests[record.subject])
     levels = []
     for findings in every:
         with findings.cohort.guarded():
-            level = GroupLevel(findings, digests)
+            level = GroupLevel(findings, digests, of_family)
             level.train()
             levels.append(level)
     trainings = [level.training for level in levels if level.training]
@@ -41,12 +44,15 @@ def analyse_study(every: Sequence[Findings[SignatureOptions]]) -> None:
 
 
 class GroupLevel:
-    """One cohort. `digests` identify each participant's runs, in all tasks."""
+    """One cohort. `digests` and `of_family` identify each one's runs, in all tasks."""
 
     def __init__(
-        self, findings: Findings[SignatureOptions], digests: Mapping[str, Sequence[str]]
+        self,
+        findings: Findings[SignatureOptions],
+        digests: Mapping[str, Sequence[str]],
+        of_family: Mapping[str, set[str]],
     ) -> None:
-        self.findings, self.digests = findings, digests
+        self.findings, self.digests, self.of_family = findings, digests, of_family
         self.cohort = cohort = findings.cohort
         self.measures: Measures = {}
         self.people = load_runs(cohort)
@@ -85,7 +91,7 @@ class GroupLevel:
         findings.table("coverage", pd.DataFrame(rows))
 
     def _source(self, model: Applied) -> Source | None:
-        """A saved model, withheld from the participants whom it was trained on."""
+        """A saved model, withheld from those whom it was trained on, and from their relatives."""
         if not self.has_parcels:
             raise InputError(
                 f"The runs of task-{self.cohort.task} have no parcel series for the model in "
@@ -94,9 +100,11 @@ class GroupLevel:
         model.require_input(self.cohort.records[0].input)
         model.require_parcels(self.findings.facts["atlas"], list(self.runs[0].parcels["label"]))
 
-        seen = {subject for subject, own in self.digests.items() if model.model.was_trained_on(own)}
-        families = set(self.cohort.units[self.cohort.units.index.isin(seen)])
-        seen = {subject for subject, unit in self.cohort.units.items() if unit in families}
+        seen = {
+            subject
+            for subject, unit in self.cohort.units.items()
+            if model.model.was_trained_on(self.of_family[unit])
+        }
         self.findings.facts["models"][model.name] = {
             "rating": model.details.rating,
             "features": model.details.features,
