@@ -209,7 +209,7 @@ def test_real_emotional_conflict(data_dir, tmp_path, no_participant_figures):
     likelihood = rows.loc["log_likelihood", "estimate"]
     assert likelihood["stimulus_table"] == pytest.approx(-18545.414, abs=0.0005)
     assert 0 <= likelihood["stimulus_table"] - likelihood["mathews"] < 2
-    summary = json.loads(next(tmp_path.glob("out/group/conflict/*/summary.json")).read_text())
+    summary = json.loads(next(tmp_path.glob("out/group/conflict/*/notes.json")).read_text())
     assert summary["trials"] == 20212
     assert sorted(summary["like_the_table"]) == ["cohen", "mathews"]
     assert "No model beats the drift baseline" in (tmp_path / "out" / "group.html").read_text()

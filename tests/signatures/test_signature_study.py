@@ -268,6 +268,6 @@ def test_ratings_that_cannot_be_trained_on_get_a_reason(tmp_path, change, messag
         events = read_tsv(path)
         events.assign(fear=change(events["fear"])).to_csv(path, sep="\t", index=False, na_rep="n/a")
     run(study, tmp_path / "out", "participant", "group")
-    notes = " ".join(json.loads((tmp_path / "out" / CLIPS / "summary.json").read_text())["notes"])
+    notes = " ".join(json.loads((tmp_path / "out" / CLIPS / "notes.json").read_text())["notes"])
     assert all(message in notes for message in messages)
     assert not (tmp_path / "out" / CLIPS / "model").exists()

@@ -12,7 +12,7 @@ import pandas as pd
 
 from affectdyn.analyses.base import comparisons
 from affectdyn.analyses.base.design import Design
-from affectdyn.analyses.base.folder import O_co
+from affectdyn.analyses.base.folder import NOTES_FILE, O_co
 from affectdyn.analyses.base.jobs import Cohort
 from affectdyn.analyses.base.results import Results
 from affectdyn.analyses.base.workers import Workers
@@ -75,7 +75,7 @@ class Findings(Results, Generic[O_co]):
             where = f"{self.cohort.records[0].analysis}, {self.cohort.label}"
             logging.getLogger(__name__).warning("%s. %s", where, self.notes[-1])
 
-    def write(self, notes_file: str) -> None:
+    def write(self) -> None:
         cohort = self.cohort
         if "comparisons" in self._tables:
             self.table("compared_values", comparisons.compared_values(self.design))
@@ -83,5 +83,5 @@ class Findings(Results, Generic[O_co]):
             table = pd.concat(parts, ignore_index=True)
             cohort.out.table(cohort.folder / f"{name}.tsv", table, *self._described[name])
         notes = list(dict.fromkeys(self.notes))
-        cohort.out.json(cohort.folder / notes_file, {"notes": notes, **self.facts})
+        cohort.out.json(cohort.folder / NOTES_FILE, {"notes": notes, **self.facts})
         cohort.results += self.rows

@@ -12,6 +12,7 @@ from affectdyn.extraction.strategies import Strategy
 from affectdyn.outputs.tables import load_table
 from affectdyn.settings import Options, Settings
 
+NOTES_FILE = "notes.json"
 O_co = TypeVar("O_co", bound=Options, covariant=True)
 
 

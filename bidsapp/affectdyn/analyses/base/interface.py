@@ -6,7 +6,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, ClassVar
 
-from affectdyn.analyses.base.folder import Folder
+from affectdyn.analyses.base.folder import NOTES_FILE, Folder
 from affectdyn.analyses.base.jobs import Cohort, RunJob, Study
 from affectdyn.extraction.probes import Probe
 from affectdyn.extraction.strategies import STRATEGIES, Strategy, chosen_strategy
@@ -42,8 +42,6 @@ class Analysis:
     group_writes_to_runs: ClassVar[bool] = False
     """Whether the group level adds files to the runs' folders, for participants' reports too."""
     group_uses_all_cores: ClassVar[bool] = False
-    notes_file: ClassVar[str] = "notes.json"
-    """In a cohort's folder, for the notes and facts of `Findings`."""
 
     def strategy(self, settings: Settings) -> Strategy:
         return chosen_strategy(settings, self.paper_strategy)
@@ -96,7 +94,7 @@ class Analysis:
             with findings.cohort.guarded():
                 if not together:
                     group.analyse_cohort(findings)
-                findings.write(self.notes_file)
+                findings.write()
 
     def participant_chapter(self, cohort: Cohort) -> Chapter:
         """One participant's runs of a task, from the derivatives alone."""
@@ -109,7 +107,7 @@ class Analysis:
             settings,
             settings.options(self.options),
             self.strategy(settings),
-            read_json(folder / self.notes_file),
+            read_json(folder / NOTES_FILE),
             getattr(self._module("columns"), "TEXT", ()),
         )
         chapter: Chapter = self._module("group_report").group_chapter(files)

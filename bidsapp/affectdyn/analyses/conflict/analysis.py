@@ -32,7 +32,6 @@ class Conflict(Analysis):
     group_reads_input = True
     group_writes_to_runs = True
     group_uses_all_cores = True
-    notes_file = "summary.json"
 
     def obstacle(self, run: Run, settings: Settings) -> str | None:
         options = settings.options(ConflictOptions)

@@ -29,7 +29,6 @@ class Signatures(Analysis):
     paper_strategy = Strategy(PAPER, (*MOTION24, "csf"), "24 motion terms and the mean CSF signal")
     uses = (*Analysis.uses, "atlas", "signature")
     group_uses_all_cores = True
-    notes_file = "summary.json"
 
     def recorded(self, settings: Settings) -> dict[str, Any]:
         """Where the default atlas is used it is named, so that a saved model keeps to it."""
