@@ -10,7 +10,7 @@ import statsmodels.api as sm
 from scipy import stats
 
 from affectdyn.analyses.base.design import Design
-from affectdyn.analyses.emotion import differences
+from affectdyn.analyses.emotion import differences, report_tables
 from affectdyn.simulation import emotion
 from affectdyn.simulation.emotion import STATES
 from affectdyn.simulation.study import SimulatedStudy
@@ -262,3 +262,11 @@ def test_leading_tests_hold_their_level_and_find_a_planted_effect(name, repeats)
         assert false["inertia_rank"] > highest_rate(repeats), (
             "motion should fool the unadjusted test"
         )
+
+
+def test_no_map_is_named_as_following_a_signal_that_was_regressed_out():
+    scores = {"state": ["fear", "neutral"], "r_motion": [0.1, -0.3], "r_global_signal": [1e-9, 0]}
+    table, _ = report_tables.denoising_tables(
+        pd.DataFrame(scores).assign(strategy="gsr", agreement=1)
+    )
+    assert table.frame.iloc[0].tolist() == ["gsr", "100%", "−0.30 (neutral)", "0.00"]

@@ -30,7 +30,9 @@ def denoising_tables(sensitivity: pd.DataFrame) -> list[Table]:
         ):
             if own[column].notna().any():
                 strongest = own.loc[own[column].abs().idxmax()]
-                row[name] = f"{fixed(strongest[column])} ({strongest['state']})"
+                # Where a confound is regressed out, only rounding error sets one map ahead.
+                which = f" ({strongest['state']})" if round(strongest[column], 2) else ""
+                row[name] = fixed(strongest[column]) + which
         rows.append(row)
     full = sensitivity[["strategy", "state"]].join(
         sensitivity[["r_motion", "r_global_signal"]].map(fixed)
