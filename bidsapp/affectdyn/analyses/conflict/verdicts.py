@@ -51,7 +51,13 @@ def _against_drift(models: pd.DataFrame, preferred: str) -> str:
         "than for what they are named after."
     )
     clearly_worse = row["gain_over_drift"] < -2 * row["gain_se"]
-    return f"No model beats the drift baseline. For {gain}." + caution * bool(clearly_worse)
+    gain += "." + caution * bool(clearly_worse)
+    if (models["p_memory"] <= ALPHA).any():
+        return (
+            f"Corrected over all the models, none clearly beats the drift baseline. For {gain} "
+            "The test of memory, which follows, is corrected over only the models with memory."
+        )
+    return f"No model beats the drift baseline. For {gain}"
 
 
 def _adaptation(models: pd.DataFrame, p: float | None) -> list[str]:
