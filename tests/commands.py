@@ -46,12 +46,13 @@ def uncalibrated(results_file):
     """
     tested = read_tsv(results_file).dropna(subset=["p", "p_corrected"], how="all")
     known = set(re.findall(r"^\| (\w+) \| `(\w+)", CALIBRATION.read_text(), re.MULTILINE))
-    return {
-        (name, measure)
-        for name, measure in set(zip(tested["analysis"], tested["measure"], strict=True)) - known
-        if name in SHIPPED
-        and measure not in getattr(import_module(f"calibration.{name}"), "COMPARED", ())
-    }
+
+    def compared(row):
+        measures = getattr(import_module(f"calibration.{row.analysis}"), "COMPARED", ())
+        return row.measure in measures and row.term != "mean"
+
+    rows = tested[tested["analysis"].isin(SHIPPED)].itertuples()
+    return {(row.analysis, row.measure) for row in rows if not compared(row)} - known
 
 
 def read_tsv(path):

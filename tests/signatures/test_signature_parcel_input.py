@@ -75,7 +75,8 @@ def test_a_constant_rating_is_tested_between_participants(tmp_path):
     assert "cv_within_r" not in rows.index
     assert rows.at[("cv_r", "activation"), "p"] > 0.05
     assert "7 participant(s) have a single rating level" in notes(out)
-    assert "between participants" in (out / "group.html").read_text()
+    report = (out / "group.html").read_text()
+    assert "between participants" in report and "Alone, connectivity" in report
 
 
 def test_lacking_parcels_two_tasks_and_a_model_in_a_new_study(tmp_path):

@@ -206,10 +206,9 @@ class GroupChapter:
         if (row := self._files.row("pattern_r", "whole_brain")) is not None:
             sentence = f"The two measures' maps correlated by r = {_evidence(row)}."
             if (measures := self._files.row("measures_r", "mean")) is not None:
-                sentence += (
-                    f" The measures themselves correlated by {fixed(measures['estimate'])}, and "
-                    "that alone makes their maps alike."
-                )
+                sentence += f" The measures themselves correlated by {fixed(measures['estimate'])}"
+                both_alike = row["estimate"] > 0 and measures["estimate"] > 0
+                sentence += ", and that alone makes their maps alike." if both_alike else "."
             chapter.findings.append(sentence)
             caption = "Each participant's two weight maps, with two-sided tests."
             chapter.blocks.append(

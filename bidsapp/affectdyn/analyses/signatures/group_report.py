@@ -124,7 +124,7 @@ class GroupChapter:
         tests = self.files.rows(f"cv_{score}").set_index("term")
         gains = self.files.rows(f"{score}_difference").set_index("term")
         lead, alone, better = self.options.features, [], []
-        for name in ("activation", "connectivity"):
+        for name in (one for one in ("activation", "connectivity") if one != lead):
             verdict = (
                 "predicted" if tests.at[name, "p_corrected"] <= ALPHA else "did not clearly predict"
             )
