@@ -18,7 +18,7 @@ from affectdyn.extraction.stream import stream_volumes
 from affectdyn.resources.resampling import label_coverage, resample_labels
 
 MAX_LOST_SHARE = 0.01
-_VALUES_PER_CHUNK = 1_000_000
+_VALUES_PER_CHUNK = 250_000
 _BYTES_MAPPED = 100_000_000
 
 
@@ -42,17 +42,19 @@ def run_pass(scan: Scan, probes: Sequence[Probe]) -> None:
             first = np.nan_to_num(flat, posinf=0, neginf=0)
             in_mask = scan.mask.T.reshape(-1)
             constant = np.flatnonzero(in_mask)
-        flat[dead] = 0
-        if not (finite := np.isfinite(flat)).all():
-            if (in_mask & ~finite).sum() > MAX_LOST_SHARE * in_mask.sum():
+        if dead.size or not np.isfinite(flat).all():
+            flat = flat.copy()
+            flat[dead] = 0
+            lost = np.flatnonzero(~np.isfinite(flat))
+            if lost.size and in_mask[lost].sum() > MAX_LOST_SHARE * in_mask.sum():
                 raise InputError(
                     f"{scan.run.bold}: volume {np.flatnonzero(scan.kept)[row]} (from 0) is NaN or "
                     "infinite in much of the brain. Preprocess the run again."
                 )
-            np.copyto(flat, first, where=~finite)
+            flat[lost] = first[lost]
         constant = constant[flat[constant] == first[constant]]
         for probe in probes:
-            probe.take(row, volume)
+            probe.take(row, flat.reshape(volume.shape))
     covered = in_mask.copy()
     covered[constant] = False
     scan.covered = covered.reshape(volume.shape).T
@@ -108,7 +110,7 @@ class VoxelSeries:
     def chunks(self) -> Iterator[tuple[slice, NDArray]]:
         """Blocks of columns as float64, small enough to work on. Uncovered voxels are 0."""
         covered = self.pick(self._scan.covered)
-        width = max(256, _VALUES_PER_CHUNK // len(self.values))
+        width = max(512, _VALUES_PER_CHUNK // len(self.values))
         for start in range(0, len(covered), width):
             columns = slice(start, start + width)
             block = np.empty(self.values[:, columns].shape)

@@ -1,5 +1,7 @@
 """Gaussian smoothing of whole volumes, worked out only where it is wanted."""
 
+from math import prod
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
@@ -7,7 +9,7 @@ from scipy import ndimage
 from affectdyn.inputs.images import Grid
 
 _FWHM_TO_SIGMA = 1 / np.sqrt(8 * np.log(2))
-_STRIP = 16
+_SLAB, _STRIP = 8, 16
 
 
 def smooth(volume: NDArray, grid: Grid, fwhm: float) -> NDArray:
@@ -18,46 +20,67 @@ def smooth(volume: NDArray, grid: Grid, fwhm: float) -> NDArray:
 class Smoother:
     """Gives `smooth(volume)[where]`, in the order of the voxels on disk, from (z, y, x) arrays.
 
-    Along each axis, smoothing is a banded matrix. Multiplying by strips of it, and only over the
-    box around `where`, is several times faster than convolving.
+    Along each axis, smoothing is a banded matrix. Multiplying by strips of it is several times
+    faster than convolving. A few slices are finished at a time, each slab only over its own box
+    around `where`, so that the work stays in one core's cache.
     """
 
     def __init__(self, grid: Grid, fwhm: float, where: NDArray) -> None:
-        self._strips: list[list[tuple[slice, slice, NDArray]]] = []
         where = where.T
+        self._picks, self._slabs = np.flatnonzero(where), []
         if not fwhm:
-            self._picks = np.flatnonzero(where)
             return
-        (box,) = ndimage.find_objects(where.view(np.uint8))
-        self._picks, reach = np.flatnonzero(where[box]), []
         sigmas = fwhm * _FWHM_TO_SIGMA / grid.voxel_size[::-1]
-        for size, sigma, wanted in zip(where.shape, sigmas, box, strict=True):
-            matrix = ndimage.gaussian_filter1d(np.eye(size, dtype=np.float32), sigma, 0)[wanted]
-            reach.append(_used_columns(matrix))
-            self._strips.append(_strips(matrix[:, reach[-1]]))
-        self._reach, (z, y, x), (far_z, _, far_x) = (
-            tuple(reach),
-            where[box].shape,
-            where[tuple(reach)].shape,
-        )
-        self._stages = [
-            np.empty(shape, np.float32) for shape in ((far_z, y, far_x), (z, y * far_x), (z * y, x))
+        matrices = [
+            ndimage.gaussian_filter1d(np.eye(size, dtype=np.float32), sigma, 0)
+            for size, sigma in zip(where.shape, sigmas, strict=True)
+        ]
+        scratch = np.empty((2, _SLAB * where[0].size), np.float32)
+        slabs = where * (1 + np.arange(len(where))[:, None, None] // _SLAB)
+        self._slabs = [
+            _Slab(matrices, box, where[box], scratch) for box in ndimage.find_objects(slabs) if box
         ]
 
     def __call__(self, volume: NDArray, out: NDArray | None = None) -> NDArray:
-        smoothed = self._box(volume) if self._strips else volume
-        return smoothed.reshape(-1).take(self._picks, out=out, mode="clip")  # "raise" would copy.
+        # Under its default mode, `take` would write to a copy of `out`.
+        if not self._slabs:
+            return volume.reshape(-1).take(self._picks, out=out, mode="clip")
+        out, start = np.empty(len(self._picks), np.float32) if out is None else out, 0
+        for slab in self._slabs:
+            end = start + len(slab.picks)
+            slab.smoothed(volume).take(slab.picks, out=out[start:end], mode="clip")
+            start = end
+        return out
 
-    def _box(self, volume: NDArray) -> NDArray:
-        (along_z, along_y, along_x), (first, second, third) = self._strips, self._stages
-        block = volume[self._reach]
-        for rows, columns, strip in along_y:
-            np.matmul(strip, block[:, columns], out=first[:, rows])
-        for rows, columns, strip in along_z:
-            np.matmul(strip, first.reshape(len(first), -1)[columns], out=second[rows])
-        for rows, columns, strip in along_x:
+
+class _Slab:
+    """One box of the result. `scratch` has two rows, which the three passes write in turn."""
+
+    def __init__(
+        self, matrices: list[NDArray], box: tuple[slice, ...], where: NDArray, scratch: NDArray
+    ) -> None:
+        self.picks = np.flatnonzero(where)
+        wanted = [matrix[rows] for matrix, rows in zip(matrices, box, strict=True)]
+        self._reach = [_used_columns(matrix) for matrix in wanted]
+        self._along_z, along_y, along_x = (
+            matrix[:, reach].copy() for matrix, reach in zip(wanted, self._reach, strict=True)
+        )
+        self._along_y, self._along_x = _strips(along_y), _strips(along_x)
+        (z, y, x), far_y, far_x = where.shape, along_y.shape[1], along_x.shape[1]
+        shapes = (z, far_y, len(matrices[2])), (z, y, far_x), (z * y, x)
+        self._stages = [
+            scratch[at % 2, : prod(shape)].reshape(shape) for at, shape in enumerate(shapes)
+        ]
+
+    def smoothed(self, volume: NDArray) -> NDArray:
+        (from_z, from_y, from_x), (first, second, third) = self._reach, self._stages
+        planes = volume[from_z, from_y]
+        np.matmul(self._along_z, planes.reshape(len(planes), -1), out=first.reshape(len(first), -1))
+        for rows, columns, strip in self._along_y:
+            np.matmul(strip, first[:, columns, from_x], out=second[:, rows])
+        for rows, columns, strip in self._along_x:
             np.matmul(second.reshape(len(third), -1)[:, columns], strip.T, out=third[:, rows])
-        return third
+        return third.reshape(-1)
 
 
 def _used_columns(matrix: NDArray) -> slice:

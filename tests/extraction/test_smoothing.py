@@ -1,0 +1,23 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+
+from affectdyn.extraction.smoothing import Smoother
+from affectdyn.inputs.images import Grid
+
+
+@given(
+    shape=st.tuples(*[st.integers(1, 40)] * 3),
+    sizes=st.tuples(*[st.floats(1, 6)] * 3),
+    fwhm=st.sampled_from([0, 0.5, 6, 20]),
+    share=st.sampled_from([0, 0.001, 0.5, 1]),
+    seed=st.integers(0, 99),
+)
+def test_any_choice_of_voxels_equals_convolving_the_whole_volume(shape, sizes, fwhm, share, seed):
+    rng = np.random.default_rng(seed)
+    volume, where = rng.random(shape, np.float32), rng.random(shape) < share
+    where[tuple(rng.integers(shape))] = True
+    expected = ndimage.gaussian_filter(volume, fwhm / np.sqrt(8 * np.log(2)) / np.array(sizes))
+    smoother = Smoother(Grid(shape, np.diag([*sizes, 1])), fwhm, where)
+    np.testing.assert_allclose(smoother(volume.T.copy()), expected.T[where.T], atol=1e-5)
