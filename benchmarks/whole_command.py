@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
@@ -19,7 +20,7 @@ import affectdyn
 
 AFFECTDYN = str(Path(sys.executable).with_name("affectdyn"))
 SUBJECTS = ("01", "02", "03", "04")
-REPEATS = 3
+REPEATS = 5
 
 
 def timed(*words):
@@ -121,6 +122,13 @@ def participant_level(folder, resources):
     print(
         f"{baseline / one:.1f} times as fast as nilearn; two cores give {one / two:.2f} times one."
     )
+
+    def alone(out):
+        return timed(AFFECTDYN, root, folder / out, "participant", "--nprocs", 1, *resources)
+
+    with ThreadPoolExecutor(2) as pool:
+        both = show("two one-core commands at once", max(pool.map(alone, ("left", "right"))))
+    print(f"With nothing shared, this machine's two cores give {2 * one / both:.2f} times one.")
 
 
 def long_run(folder, resources):

@@ -13,7 +13,6 @@ import numpy as np
 import pywt
 from numpy.typing import NDArray
 from scipy import fft, sparse
-from scipy.sparse.linalg import splu
 
 WAVELET = "db4"
 MAX_LEVELS = 5
@@ -94,7 +93,7 @@ class _Bridge:
         touched = np.diff(unknown.indptr) > 0
         self._unknown = unknown[touched]
         self._offset = (to_innovations @ self._known.ravel())[touched]
-        self._solver = splu((self._unknown.T @ self._unknown).tocsc())
+        self._solver = sparse.linalg.splu((self._unknown.T @ self._unknown).tocsc())
 
     def draw(self, n: int, rng: np.random.Generator) -> NDArray:
         """(n, channels, length)"""

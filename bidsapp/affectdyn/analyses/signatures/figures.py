@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
+import scipy
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from numpy.typing import NDArray
-from scipy.cluster.hierarchy import dendrogram
 
 from affectdyn.reports import plotting, timelines
 from affectdyn.reports.parts import Figure, number
@@ -234,7 +234,7 @@ def accuracy_matrices(matrices: dict[str, NDArray], conditions: Sequence[str]) -
         height * len(matrices), len(matrices), 2, squeeze=False, width_ratios=(1.7, 1)
     )
     for (left, right), (name, matrix) in zip(panels, matrices.items(), strict=True):
-        drawn = dendrogram(cluster(matrix - 0.5), no_plot=True)
+        drawn = scipy.cluster.hierarchy.dendrogram(cluster(matrix - 0.5), no_plot=True)
         order = drawn["leaves"]
         shown = np.where(np.eye(len(order)), np.nan, matrix[np.ix_(order, order)])
         ordered = [short(conditions[at], 18) for at in order]
