@@ -1,6 +1,7 @@
 """Pattern scores and 400 parcel means from one simulated 2 mm run, against nilearn's two maskers.
 
-Each contender runs in a process of its own, on one thread. Time is CPU time after imports.
+Each contender runs in a process of its own, on one thread. Time is CPU time after imports:
+the median of five, but for nilearn.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
 SHAPE, VOLUMES, TR = (97, 115, 97), 260, 2.0
 STEM = "task-rest_space-MNI152NLin2009cAsym"
@@ -161,7 +163,9 @@ def main():
         command, seconds = [sys.executable, __file__, "--contender"], {}
         subprocess.run([*command, "write", root], check=True)
         for name in CONTENDERS:
-            seconds[name], peak = json.loads(subprocess.check_output([*command, name, root]))
+            turns = range(1 if name == "nilearn" else 5)
+            runs = [json.loads(subprocess.check_output([*command, name, root])) for _ in turns]
+            seconds[name], peak = map(median, zip(*runs, strict=True))
             print(f"{name:16} {seconds[name]:6.1f} s {peak:6.2f} GB", flush=True)
         import numpy as np
 

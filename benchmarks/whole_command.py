@@ -131,6 +131,14 @@ def participant_level(folder, resources):
     print(f"With nothing shared, this machine's two cores give {2 * one / both:.2f} times one.")
 
 
+def eight_runs(folder, resources):
+    """Start-up takes one core, and weighs less with more runs."""
+    in_own_process("write_runs", root := folder / "eight", 260, *(f"0{n}" for n in range(1, 9)))
+    commands = {f"affectdyn, 8 runs, --nprocs {n}": [root, "--nprocs", n, *resources] for n in "12"}
+    one, two = in_turn(commands, folder / "out")
+    print(f"Two cores give {one / two:.2f} times one.")
+
+
 def long_run(folder, resources):
     seconds = []
     for volumes in (260, 2600):
@@ -142,7 +150,7 @@ def long_run(folder, resources):
 
 
 def many_participants(folder, resources):
-    """With 2 surrogates of each kind. The default 39 repeat the same fits, for an hour."""
+    """With 2 surrogates of each kind. The default 39 only repeat the same fits."""
     (settings := folder / "settings.toml").write_text("[networks]\nsurrogates = 2\n")
     roots = {n: folder / f"parcels{n}" for n in (100, 1000)}
     for n, root in roots.items():
@@ -168,7 +176,8 @@ def many_participants(folder, resources):
 
 
 def main():
-    comparisons = {one.__name__: one for one in (participant_level, long_run, many_participants)}
+    every = participant_level, eight_runs, long_run, many_participants
+    comparisons = {one.__name__: one for one in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=comparisons, default=comparisons)
     parser.add_argument("--keep", type=Path, help="work in this new folder, and keep it")
