@@ -11,9 +11,9 @@ import pandas as pd
 from joblib import Parallel, delayed
 from scipy import stats
 
+from affectdyn.stats.pvalues import ALPHA
 from affectdyn.stats.resampling import seeded
 
-ALPHA = 0.05
 STUDIES, STUDIES_IF_COSTLY = 500, 200
 
 
