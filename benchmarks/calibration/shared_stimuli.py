@@ -6,6 +6,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from affectdyn.analyses.signatures import held_out, training
 from affectdyn.analyses.signatures.continuous import segments
+from affectdyn.analyses.signatures.same_stimuli import on_same_stimuli
 from affectdyn.analyses.signatures.samples import quartiles
 from affectdyn.analyses.signatures.signature import Scorer
 from affectdyn.analyses.signatures.stimuli import StimulusBlocks
@@ -29,7 +30,6 @@ from calibration import Finding, measure_of, real_noise
 
 LAG, ACTIVE = 5.0, 10
 PAPERS = "cv_within_r (shared stimuli)"
-NOT_HELD_OUT = "stimuli not held out"
 
 
 def tested(runs, repetition_time, names, rng, *, single_trials=False, continuous=None):
@@ -139,10 +139,8 @@ def _level_tests(scores, trials, design, inflation, name):
 
 def unnamed(study, tests):
     """A scenario's function, and the names of its tests, where the stimuli are not named."""
-
     names = {
-        test: f"{measure_of(test).replace('new_stimuli', 'same_stimuli')} ({NOT_HELD_OUT})"
-        for test in tests
+        test: test.replace(measure_of(test), on_same_stimuli(measure_of(test))) for test in tests
     }
 
     def simulate(rng, effect):

@@ -5,9 +5,10 @@ from functools import partial
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from affectdyn.analyses.signatures import accuracy, level_sizes, training
+from affectdyn.analyses.signatures import accuracy, level_sizes, redundancy, training
 from affectdyn.analyses.signatures.interpretation import feature_tables
 from affectdyn.analyses.signatures.options import BAND
+from affectdyn.analyses.signatures.same_stimuli import on_same_stimuli
 from affectdyn.analyses.signatures.specificity import TOLERANCE_IN_SD
 from affectdyn.extraction.denoising import Denoiser
 from affectdyn.models import connectivity
@@ -129,6 +130,40 @@ def differences(rng, planted, signal):
         predicted = np.array([fit.predict(kernels) for fit in fits])
         scores.append(accuracy.split_scores(predicted, outcomes, thirds))
     return {row["measure"]: row["p"] for row in accuracy.difference_rows("", *scores, 24)}
+
+
+def _two_networks(features, outcomes, rng):
+    """The test between the first half of the parcels and the second, over 100 splits."""
+    thirds = np.array([outcomes.held_out_third(rng) for _ in range(100)])
+    whole = BalancedSVR(0.5, 0.1).fit(features.kernels, outcomes.values, ~thirds[0])
+    first, parts = np.arange(PARCELS) < PARCELS // 2, {}
+    for name, own in (("first", first), ("second", ~first)):
+        kernels = features.among(~own), features.touching(own)
+        parts[name] = redundancy.variance_by_split([whole] * 100, thirds, outcomes.values, *kernels)
+    return {"variance_differences": redundancy.network_differences(parts)["p"].item()}
+
+
+def _in_two_networks(signal, planted):
+    """(parcels,) activations: three parcels of each network have the signal."""
+    index = np.arange(PARCELS)
+    return (index % (PARCELS // 2) < 3) * (signal + 0.5 * planted * (index < PARCELS // 2))
+
+
+def equal_networks(rng, planted, signal):
+    truth = Planted(_in_two_networks(signal, planted), np.zeros(PARCELS, bool), 1, 0)
+    return _two_networks(*rated_study(truth, 24, rng), rng)
+
+
+def equal_networks_at_rest(rng, planted):
+    """Real rest. Each person's parcels are drawn afresh, so that neither network is the noisier."""
+    rows, people = [], np.arange(24).repeat(4)
+    for run in real_noise.draw(rng, "rest41", 24):
+        levels = np.repeat(rng.permutation(16) // 4, 12)
+        series = run.parcels[: len(levels), rng.choice(100, PARCELS, replace=False)]
+        series = series + np.outer(levels / 3, _in_two_networks(0.3, 2 * planted))
+        rows += [connectivity.features(series[levels == level]) for level in range(4)]
+    features = ParcelFeatures(*map(np.array, zip(*rows, strict=True)))
+    return _two_networks(features, Outcomes(np.tile(np.arange(4.0), 24), people, people), rng)
 
 
 def core_features(rng, planted):
@@ -278,15 +313,20 @@ def _mediation(zero, real):
 
 
 LEADING = ("new_stimuli_r", "tracking_r", "condition_difference")
-_ALSO_ON_SAME_STIMULI = "trial_r", "level_difference", "mediation", "tracking_r", "tracking_group_r"
-INSTEAD = {"cv_within_r": "new_stimuli_r", "same_stimuli_r": "new_stimuli_r"}
-INSTEAD |= {measure: measure for measure in _ALSO_ON_SAME_STIMULI}
+_OF_TRIALS = "new_stimuli_r", "trial_r", "level_difference", "mediation"
+INSTEAD = {on_same_stimuli(one): one for one in (*_OF_TRIALS, "tracking_r", "tracking_group_r")}
+INSTEAD["cv_within_r"] = "new_stimuli_r"
 SCENARIOS = [
     Scenario("unrelated ratings; concatenated", partial(prediction, slow=False)),
     Scenario("slow ratings and a drifting brain; combined", partial(prediction, slow=True)),
     Scenario("one constant rating each, in twins", constant_ratings),
     Scenario("two feature sets, equally weak", partial(differences, signal=0.1)),
     Scenario("two feature sets, equally strong", partial(differences, signal=0.3)),
+    Scenario("two networks, equally weak", partial(equal_networks, signal=0.1), studies=200),
+    Scenario("two networks, equally strong", partial(equal_networks, signal=0.4), studies=200),
+    Scenario(
+        "two networks of rest41, with one signal", equal_networks_at_rest, real=True, studies=200
+    ),
     Scenario("rare high ratings and shared slow noise", rare_ratings),
     Scenario(
         "the same, with the paper's features",
@@ -327,6 +367,7 @@ SCENARIOS = [
         "unnamed clips in shuffled order",
         shared_stimuli.clips,
         "new_stimuli_r (activation)",
+        "new_stimuli_r (map)",
         "trial_r (activation)",
         "level_difference (activation, high vs low)",
         "mediation (activation)",

@@ -10,11 +10,13 @@ import pytest
 from scipy.ndimage import gaussian_filter1d
 
 from affectdyn.analyses.signatures.one_order import patterns_come_again, rated_in_one_order
+from affectdyn.analyses.signatures.same_stimuli import Shown
 from affectdyn.analyses.signatures.stimuli import GAP_SECONDS, StimulusBlocks
 from affectdyn.models.single_trials import event_regressors
 from commands import affectdyn, read_tsv, results
 
 QUICK = "repeats = 1\nsplits = 10\npermutations = 19\nbootstraps = 0\nsubsets = 0\nmix = 0.5\n"
+TEST = ["ci_low", "ci_high", "statistic", "p", "p_corrected"]
 
 
 def add_run(root, subject, task, series):
@@ -36,22 +38,23 @@ def analyse(root, settings, *words, top='analyses = ["signatures"]\n'):
     return results(root / "out", "signatures")
 
 
-def shared_clips(root, signal, n_names=20):
+def shared_clips(root, signal, n_names=20, *words, people=range(7), task="clips", prefix=""):
     """Each clip has a pattern and a usual rating. Any `heat` acts through the brain."""
     rng, onsets = np.random.default_rng(0), 30.0 * np.arange(20)
     patterns, usual, heat = rng.normal(size=(20, 30)), rng.normal(size=20), rng.normal(size=20)
+    rng = np.random.default_rng(people[0]) if people[0] else rng
     during = event_regressors(onsets, np.full(20, 20.0), 2.0 * np.arange(305) + 1)
-    for subject in range(7):
+    for subject in people:
         order, felt = rng.permutation(20), rng.normal(size=20)
         felt += heat[order]
         responses = patterns[order] + signal * felt[:, None] * (np.arange(30) < 10)
-        stem = add_run(root, subject, "clips", during @ responses + rng.normal(size=(305, 30)))
+        stem = add_run(root, subject, task, during @ responses + rng.normal(size=(305, 30)))
         fear = (felt if signal else usual[order]) + 0.3 * rng.normal(size=20)
-        names = [f"{at % n_names}.mp4" for at in order]
+        names = [f"{prefix}{at % n_names}.mp4" for at in order]
         columns = {"fear": fear, "heat": heat[order], "stim_file": names}
         events = pd.DataFrame({"onset": onsets, "duration": 20, **columns})
         events.to_csv(f"{stem}_events.tsv", sep="\t", index=False)
-    return analyse(root, f'rating = "fear"\nmediate = "heat"\n{QUICK}')
+    return analyse(root, f'rating = "fear"\nmediate = "heat"\n{QUICK}', *words)
 
 
 def test_knowing_the_clips_is_not_called_prediction(tmp_path):
@@ -67,6 +70,10 @@ def test_knowing_the_clips_is_not_called_prediction(tmp_path):
 def test_clips_that_cannot_be_held_out_are_never_called_new(tmp_path, n_names, cause):
     rows = shared_clips(tmp_path, signal=0, n_names=n_names)
     assert "new_stimuli_r" not in rows.index
+    for measure in ("trial_r", "level_difference", "mediation"):
+        usual, same = rows.loc[measure], rows.loc[f"same_stimuli_{measure}"]
+        assert usual[TEST].isna().all(axis=None) and same[TEST].notna().all(axis=None)
+        assert usual["estimate"].equals(same["estimate"])
     for name in ("mediation", "rating_levels"):
         assert read_tsv(next(tmp_path.glob(f"out/group/*/*/{name}.tsv")))["same_stimuli"].all()
     page = (tmp_path / "out/group.html").read_text()
@@ -76,6 +83,43 @@ def test_clips_that_cannot_be_held_out_are_never_called_new(tmp_path, n_names, c
     for file in (tmp_path / "out/group.html", next(tmp_path.glob("out/**/model/README.md"))):
         assert "could not be tested on new stimuli" in file.read_text()
         assert cause in file.read_text()
+
+
+@pytest.fixture(scope="module")
+def model_of_clips(tmp_path_factory):
+    root = tmp_path_factory.mktemp("clips")
+    shared_clips(root, signal=0)
+    return next(root.glob("out/**/model/README.md")).parent
+
+
+@pytest.mark.parametrize(
+    ("n_names", "task", "prefix", "familiar"),
+    [
+        (20, "videos", "elsewhere/", True),
+        (1, "clips", "", True),
+        (20, "clips", "another", False),
+    ],
+    ids=["the same names", "one name of them", "other names"],
+)
+def test_a_saved_model_knows_its_stimuli_again(
+    model_of_clips, tmp_path, n_names, task, prefix, familiar
+):
+    """Five new people see the clips that trained it, and their rating is as made-up as before."""
+    new = {"people": range(10, 15), "task": task, "prefix": prefix}
+    rows = shared_clips(tmp_path, 0, n_names, "--model", model_of_clips, **new)
+    (name,) = (term for term in rows.loc["trial_r"].index if term.startswith("model"))
+    assert (("new_stimuli_r", name) not in rows.index) == familiar
+    assert rows.loc[("trial_r", name), TEST].isna().all() == familiar
+    page = (tmp_path / "out/group.html").read_text()
+    assert ("could not be tested on new stimuli" in page) == familiar
+    if familiar:
+        assert rows.at[("same_stimuli_r", name), "p"] < 0.01
+        assert "signature predicted" not in page
+
+
+def test_without_names_a_task_is_taken_to_show_what_its_namesake_does():
+    assert Shown("film", []).may_overlap(Shown("Film", ["a"]))
+    assert not Shown("film", []).may_overlap(Shown("clips", []))
 
 
 def test_a_true_signal_is_found_in_new_clips_and_mediates(tmp_path):
@@ -138,6 +182,9 @@ def test_a_continuous_rating_of_shuffled_clips_is_not_predicted_by_knowing_them(
     assert ("could not be tested on new stimuli" in page) == (column == "unnamed")
     assert ("new_stimuli_r" in rows.index) == (column == "stim_file")
     assert ("same_stimuli_r" in rows.index) == (column == "unnamed")
+    for measure in ("tracking_r", "tracking_group_r"):
+        assert rows.loc[measure, "p"].isna().all() == (column == "unnamed")
+        assert (f"same_stimuli_{measure}" in rows.index) == (column == "unnamed")
     assert ("Within-participant r†" in page) == (column == "unnamed")
     tracking = read_tsv(next(tmp_path.glob("out/group/*/*/tracking.tsv")))
     assert (tracking["same_stimuli"] == (column == "unnamed")).all()

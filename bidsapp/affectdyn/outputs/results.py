@@ -18,8 +18,8 @@ COLUMNS: Columns = {
     "task": "The task whose runs were pooled.",
     "repetition_time": ("The repetition time of those runs.", "s"),
     "measure": (
-        "What is estimated or tested. The docs give each measure's meaning and units. A signature "
-        "that has same_stimuli_r may only know the stimuli, in all its other measures too."
+        "What is estimated or tested. The docs give each measure's meaning and units. A test whose "
+        "name begins with same_stimuli holds only for the stimuli that were shown."
     ),
     "term": "`mean`, a compared column, a model, or whatever else the measure is given for.",
     "estimate": "The value. For a compared column, the adjusted difference or slope.",

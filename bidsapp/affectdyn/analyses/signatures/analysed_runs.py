@@ -24,14 +24,18 @@ class AnalysedRuns:
     Attributes
     ----------
     models : by name and participant, each saved signature that may be tested on them
+    familiar : the names of those that may have been trained on these stimuli
     """
 
     people: People
     models: dict[str, dict[str, Signature]]
+    familiar: frozenset[str]
     findings: Findings
 
 
-def read(cohort: Cohort, withheld: Mapping[str, Sequence[str]]) -> AnalysedRuns:
+def read(
+    cohort: Cohort, withheld: Mapping[str, Sequence[str]], familiar: Sequence[str]
+) -> AnalysedRuns:
     """`withheld` has, for each saved model, the participants who must not be scored with it."""
     findings, people = Findings(cohort), load_runs(cohort)
     runs = all_runs(people)
@@ -66,10 +70,11 @@ def read(cohort: Cohort, withheld: Mapping[str, Sequence[str]]) -> AnalysedRuns:
             features=model.details.features,
             task=card.task,
             participants=card.n_participants,
+            familiar=model.name in familiar,
         )
     facts = Facts.of_run(runs[0].record, participants=len(people), models=described)
     findings.facts = facts.as_json()
-    return AnalysedRuns(people, models, findings)
+    return AnalysedRuns(people, models, frozenset(familiar), findings)
 
 
 def _require_same_parcels(runs: Sequence[RunData]) -> None:

@@ -33,6 +33,8 @@ class ModelFacts(BaseModel):
     features: str
     task: str
     participants: int
+    familiar: bool = False
+    """Whether it may have been trained on the stimuli that it is tested on."""
 
 
 class SampleFacts(BaseModel):
@@ -60,8 +62,6 @@ class StimulusFacts(BaseModel):
     kind: str
     blocks: int
     trials: int
-    familiar: list[str] = []
-    """The signatures that may know the stimuli, by their names and by their feature sets."""
 
 
 class TrainingFacts(BaseModel):

@@ -20,6 +20,7 @@ from affectdyn.analyses.signatures import (
     trials,
 )
 from affectdyn.analyses.signatures.options import SignatureOptions
+from affectdyn.analyses.signatures.same_stimuli import familiar_models
 from affectdyn.analyses.signatures.trainees import Trainees
 from affectdyn.stages.cohort import FAMILY, Cohort
 from affectdyn.stages.plan import CohortPlan
@@ -43,8 +44,11 @@ class _Planner:
 
     def __init__(self, cohort: Cohort, trainees: Trainees) -> None:
         self.cohort, self.options = cohort, cohort.settings.options(SignatureOptions)
-        withheld = trainees.withheld(cohort)
-        self.runs = cohort.stage("runs", analysed_runs.read, withheld, uses=[])
+        withheld, familiar = trainees.withheld(cohort), familiar_models(cohort)
+        self.runs = cohort.stage("runs", analysed_runs.read, withheld, familiar, uses=[])
+        if cohort.settings.responses.continuous:
+            # A model that knows the stimuli would be coupled with any rating of them.
+            withheld = withheld | {name: list(cohort.subjects) for name in familiar}
         self.plan = CohortPlan(cohort, [self.runs.part("findings")], withheld=withheld)
         self.samples: Part | None = None
         self.tested: Stage | None = None

@@ -9,13 +9,15 @@ from affectdyn.analyses.signatures.facts import Facts
 from affectdyn.analyses.signatures.prediction_report import (
     Results,
     add_prediction,
+    check_familiar,
     check_power,
-    check_same_task,
     marked,
+    marked_table,
     ranked,
     side_by_side,
 )
 from affectdyn.analyses.signatures.report import start_chapter
+from affectdyn.analyses.signatures.same_stimuli import NEW, SAME
 from affectdyn.analyses.signatures.specificity import MATCHED_COLUMN, accuracy_matrices
 from affectdyn.reports.parts import Chapter
 from affectdyn.reports.plotting import WIDTH, panels
@@ -47,8 +49,8 @@ def group_chapter(files: Results) -> Chapter:
 
 def _tracking(report: Writer, files: Results) -> None:
     rows = side_by_side(files, "tracking_r", group=("tracking_group_r",))
-    rows, table = marked(rows, files), files.table("tracking")
-    section = report.section("tracking", same_stimuli=rows["same"].any())
+    rows, table = marked(rows), files.table("tracking")
+    section = report.section("tracking")
     section.methods("windows")
     section.methods("tracking")
     names, mean = list(rows.index), files.table("tracking_mean")
@@ -58,14 +60,14 @@ def _tracking(report: Writer, files: Results) -> None:
     figure = section.figure("tracking", panels(plot), course, names=names[:1], **about)
     section.answer("tracking", rows.iloc[0], figure=figure, asked=True, name=names[0])
     check_power(section, rows.iloc[0])
-    if not len(files.rows("new_stimuli_r", "same_stimuli_r")):
-        check_same_task(section, files, names)
+    if not len(files.rows(NEW, SAME)):
+        check_familiar(section, files, names)
     others = names[1 : 1 + MAX_COURSES]
     if others:
         plots = [partial(figures.plot_tracking, course=course, name=name) for name in others]
         draw = panels(*plots, columns=2, height=2.2)
         section.figure("tracking", draw, course, suffix="others", names=others, **about)
-    section.table("tracking", rows)
+    marked_table(section, "tracking", rows)
     shown = ranked(table["signature"], files)[: figures.MAX_LINES]
     section.figure("window_lengths", partial(figures.windows_figure, table, shown), table)
 

@@ -1,13 +1,15 @@
 """The group report's sections on ratings: new stimuli, the paper's accuracy, trials, mediation."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
 from affectdyn.analyses.signatures import figures
 from affectdyn.analyses.signatures.facts import Facts, SampleFacts
 from affectdyn.analyses.signatures.options import SignatureOptions
+from affectdyn.analyses.signatures.same_stimuli import NEW, on_same_stimuli
 from affectdyn.analyses.signatures.specificity import MATCHED_COLUMN
 from affectdyn.analyses.signatures.stimuli import GAP_SECONDS
 from affectdyn.analyses.signatures.trial_tests import LEVEL_PAIRS, level_means
@@ -32,19 +34,31 @@ def ranked(names: Iterable[str], files: Results) -> list[str]:
 
 
 def side_by_side(files: Results, *measures: str, **others: tuple[str, ...]) -> pd.DataFrame:
-    """The rows of some measures, with other measures' columns beside them, after a prefix."""
-    table = files.rows(*measures).set_index("term", drop=False)
+    """The tests of some measures, with other measures' columns beside them, after a prefix."""
+    table = _tests(files, measures).set_index("term", drop=False)
     for prefix, names in others.items():
-        own = files.rows(*names).set_index("term").add_prefix(f"{prefix}_")
+        own = _tests(files, names).set_index("term").add_prefix(f"{prefix}_")
         table = table.join(own.rename(columns={f"{prefix}_estimate": prefix}))
     return table.loc[ranked(table.index, files)].rename_axis(None)
 
 
-def marked(rows: pd.DataFrame, files: Results, column: str = "term") -> pd.DataFrame:
-    """Rows with a column `same`, and a † in `column`, where a signature may know the stimuli."""
-    stimuli = files.facts_as(Facts).stimuli
-    same = rows[column].isin(stimuli.familiar if stimuli else [])
-    return rows.assign(same=same, **{column: rows[column].where(~same, rows[column] + "\xa0†")})
+def _tests(files: Results, measures: Sequence[str]) -> pd.DataFrame:
+    """One row for each term, which has `same_stimuli` if its test holds only for those."""
+    same = files.rows(*map(on_same_stimuli, measures)).assign(same_stimuli=True)
+    usual = files.rows(*measures).assign(same_stimuli=False)
+    return pd.concat([same, usual]).drop_duplicates("term")
+
+
+def marked(rows: pd.DataFrame, column: str = "term") -> pd.DataFrame:
+    """Rows with a † in `column`, where their test holds only for the stimuli that were shown."""
+    marks = rows["same_stimuli"].astype(bool).map({True: "\xa0†", False: ""})
+    return rows.assign(**{column: rows[column] + marks})
+
+
+def marked_table(section: Writer, key: str, rows: pd.DataFrame, **values: Any) -> None:
+    """Add a table of `marked` rows, whose caption explains any mark."""
+    mark = section.sentence("same_stimuli") if rows["same_stimuli"].any() else ""
+    section.table(key, rows, mark=mark, **values)
 
 
 def add_prediction(report: Writer, files: Results, facts: Facts, samples: SampleFacts) -> None:
@@ -52,7 +66,7 @@ def add_prediction(report: Writer, files: Results, facts: Facts, samples: Sample
     options = files.options
     about = {
         "samples": samples,
-        "same_stimuli": len(files.rows("same_stimuli_r")) > 0,
+        "new_stimuli": not _tests(files, [NEW])["same_stimuli"].all(),
         "rating": options.continuous if samples.continuous else options.rating,
     }
     leading, paper = (report.section(key, **about) for key in ("new_stimuli", "accuracy"))
@@ -78,32 +92,35 @@ def check_power(section: Writer, row: pd.Series) -> None:
         section.check("power", False, row=row)
 
 
-def check_same_task(section: Writer, files: Results, tested: list[str]) -> None:
-    """Caution where a saved model is tested in a task that has the name of its training task."""
+def check_familiar(section: Writer, files: Results, tested: list[str]) -> None:
+    """Say why a saved model's tests are marked, where it may have been trained on these stimuli."""
     for name, model in files.facts_as(Facts).models.items():
-        if model.task == files.task and name in tested:
-            section.check("same_task", False)
-            section.note("same_task", name=name, task=model.task)
+        if model.familiar and name in tested:
+            section.check("familiar", False)
+            section.note("familiar", name=name, task=model.task)
 
 
 def _new_stimuli(section: Writer, files: Results, facts: Facts) -> list[str]:
     """Gives the names of the signatures that it answered for."""
     assert facts.stimuli is not None
-    rows = marked(side_by_side(files, "new_stimuli_r", "same_stimuli_r"), files)
-    scores = files.table("same_stimuli_scores" if rows["same"].any() else "new_stimuli_scores")
+    rows, unknown = marked(side_by_side(files, NEW)), facts.stimuli.kind == "unknown"
+    scores = files.table("same_stimuli_scores" if unknown else "new_stimuli_scores")
     section.methods("new_stimuli", stimuli=facts.stimuli, gap=GAP_SECONDS)
     planned = _planned(rows, files, facts)
     for name in planned:
         plot = partial(figures.plot_held_out, trials=scores, name=name)
-        figure = section.figure("new_stimuli", panels(plot), scores, suffix=name, name=name)
-        key = "unknown_stimuli" if rows.at[name, "same"] else "new_stimuli"
-        section.answer(key, rows.loc[name], figure=figure, asked=True, name=name)
+        row = rows.loc[name]
+        figure = section.figure(
+            "new_stimuli", panels(plot), scores, suffix=name, name=name, row=row
+        )
+        key = "unknown_stimuli" if row["same_stimuli"] else "new_stimuli"
+        section.answer(key, row, figure=figure, asked=True, name=name)
     check_power(section, rows.loc[planned[0]])
-    if facts.stimuli.kind == "unknown":
+    if unknown:
         section.check("stimuli_unknown", False)
         section.note("stimuli_unknown")
-    check_same_task(section, files, planned)
-    section.table("new_stimuli", rows, stimuli=facts.stimuli)
+    check_familiar(section, files, planned)
+    marked_table(section, "new_stimuli", rows, stimuli=facts.stimuli)
     return planned
 
 
@@ -137,29 +154,28 @@ def _accuracy(
 
 def _single_trials(section: Writer, files: Results) -> None:
     section.methods("single_trials", vif=HIGH_VIF)
-    rows = marked(side_by_side(files, "trial_r"), files)
+    rows = marked(side_by_side(files, "trial_r"))
     name, scores = rows.index[0], files.table("trial_scores")
-    section.table("single_trials", rows)
+    marked_table(section, "single_trials", rows)
     means = level_means(scores[name], scores["rating"], scores["participant_id"])
     plot = partial(figures.plot_roc, scores=means, pairs=list(LEVEL_PAIRS))
     section.figure("levels_roc", panels(plot, height=3.4), means.reset_index(), name=name)
     if files.has("rating_levels"):
         section.methods("rating_levels")
         levels = files.table("rating_levels").set_index("signature", drop=False)
-        levels = marked(levels.loc[ranked(levels.index, files)], files, "signature")
+        levels = marked(levels.loc[ranked(levels.index, files)], "signature")
         levels = levels.reset_index(drop=True)
-        section.table(
-            "rating_levels", levels.assign(pair=levels["first"] + " vs " + levels["second"])
-        )
+        pairs = levels["first"] + " vs " + levels["second"]
+        marked_table(section, "rating_levels", levels.assign(pair=pairs))
 
 
 def _mediation(section: Writer, files: Results) -> None:
     section.methods("mediation")
-    rows, paths = marked(side_by_side(files, "mediation"), files), files.table("mediation")
+    rows, paths = marked(side_by_side(files, "mediation")), files.table("mediation")
     name, options = rows.index[0], files.options
     own = paths[paths["signature"] == name].set_index("path")
     names = (str(options.mediate), name, str(options.rating))
     plot = partial(figures.plot_paths, paths=own, names=names)
     figure = section.figure("mediation", panels(plot), own.reset_index(), name=name)
     section.answer("mediation", rows.loc[name], figure=figure, asked=True, name=name, paths=own)
-    section.table("mediation", rows)
+    marked_table(section, "mediation", rows)

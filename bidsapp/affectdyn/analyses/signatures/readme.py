@@ -12,6 +12,7 @@ from affectdyn.analyses.signatures.accuracy import Tested
 from affectdyn.analyses.signatures.facts import Facts, SampleFacts
 from affectdyn.analyses.signatures.options import SignatureOptions
 from affectdyn.analyses.signatures.rated import RatedSamples
+from affectdyn.analyses.signatures.same_stimuli import on_same_stimuli
 from affectdyn.analyses.signatures.signature import TrainedSignatures
 from affectdyn.analyses.signatures.trainees import Traces, remembered
 from affectdyn.outputs.dataset import is_simulated
@@ -23,6 +24,7 @@ _SCORES = {
     "new_stimuli_r": "r within new participants, for new stimuli",
     "same_stimuli_r": "r within new participants, for stimuli that it may know †",
     "trial_r": "The same, from single-trial estimates of activation",
+    "same_stimuli_trial_r": "The same, from single-trial estimates of activation †",
     "cv_within_r": "Cross-validated r within participants, for the same stimuli †",
     "cv_r": "Cross-validated r, for the same stimuli †",
     "cv_r2": "Cross-validated R², for the same stimuli †",
@@ -60,6 +62,7 @@ def save(
         samples=len(rated.samples),
         accuracy={**rows["estimate"].to_dict(), "p": rows.at["cv_r", "p"]},
         family_column=cohort.settings.group.family,
+        training_stimuli=tuple(trained.stimuli),
         **remembered(trainees),
     )
     readme = model_readme(cohort, rated, details, rows)
@@ -83,13 +86,10 @@ def model_readme(
     )
     if is_simulated(cohort.root):
         summary = f"**It was trained on simulated data.** {summary}"
-    names = dict(_SCORES)
-    if samples.unknown_stimuli:
-        names["trial_r"] += " †"
     scores = [
         f"| {name} | {_with_interval(rows.loc[measure])} |"
-        for measure, name in names.items()
-        if measure in rows.index
+        for measure, name in _SCORES.items()
+        if measure in rows.index and on_same_stimuli(measure) not in rows.index
     ]
     if cohort.strategy.done_beforehand:
         source, denoising = "XCP-D's denoised images", "Images were denoised beforehand."
@@ -114,7 +114,8 @@ def model_readme(
         f"{_verdict(rows, samples)} These figures are from models that were "
         "trained without the tested participants. The saved one was trained on everyone.",
         "† Where participants share stimuli, a signature can reach any such accuracy by knowing "
-        "the stimuli. For the same reason, test it on stimuli other than those that trained it.",
+        "the stimuli. For the same reason, test it on stimuli other than those that trained it. "
+        "It tells them by their names in the events, or else by the task's name.",
         "## How it was trained",
         as_markdown_text(training),
         "## How to use it",

@@ -1,6 +1,6 @@
 """How far a prediction survives the loss of parts of the brain: lesions, subsets, variance."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import combinations, product
 from typing import Any
 
@@ -13,6 +13,7 @@ from affectdyn.analyses.signatures.options import SignatureOptions
 from affectdyn.analyses.signatures.rated import RatedSamples
 from affectdyn.analyses.signatures.training import Validation
 from affectdyn.models import svr_anatomy as anatomy
+from affectdyn.models.svr import SVRFit
 from affectdyn.models.svr_anatomy import ParcelFeatures
 from affectdyn.models.svr_validation import Accuracy, predict_folds
 from affectdyn.stages.cohort import Cohort
@@ -66,7 +67,7 @@ class _Redundancy:
             parts = dict(zip(names, by_split, strict=True))
             means = pd.DataFrame({name: own.mean() for name, own in parts.items()}).T
             self.findings.table("variance", means.reset_index(names="network"))
-            self.findings.table("variance_differences", _network_differences(parts))
+            self.findings.table("variance_differences", network_differences(parts))
         else:
             self.networks = np.full(len(self.networks), "all")
             self.findings.notes.append(
@@ -94,14 +95,8 @@ class _Redundancy:
                 (0, self.outcomes.accuracy(silenced)),
             )
         ]
-        values, parts = self.outcomes.values, []
-        for fit, third in zip(self.whole.split_fits, self.thirds, strict=True):
-            both = [
-                anatomy.like(fit).fit(k, values, ~third).predict(k)[third] for k in (rest, lost)
-            ]
-            parts.append(partition_variance(values[third], *both))
-        names = ["total", "others", "network_alone", "shared", "only_others", "only_network"]
-        return lesions, pd.DataFrame(parts, columns=names)
+        splits = self.whole.split_fits, self.thirds
+        return lesions, variance_by_split(*splits, self.outcomes.values, rest, lost)
 
     def _subsets(self) -> None:
         n_networks, rng = len(set(self.networks)), self.findings.rng("subsets")
@@ -129,7 +124,30 @@ class _Redundancy:
             self.findings.table("subsets_regression", regress_accuracy(table.dropna(subset="r")))
 
 
-def _network_differences(parts: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+def variance_by_split(
+    fits: Sequence[SVRFit], thirds: NDArray, ratings: NDArray, others: NDArray, network: NDArray
+) -> pd.DataFrame:
+    """How a network and all the others share the explained variance, in each held-out third.
+
+    Parameters
+    ----------
+    fits : the whole brain's model in each split
+    thirds : (splits, samples) masks of the held-out samples
+    ratings : (samples,)
+    others, network : the kernels of the other networks, and of this one
+    """
+    parts = []
+    for fit, third in zip(fits, thirds, strict=True):
+        both = [
+            anatomy.like(fit).fit(kernels, ratings, ~third).predict(kernels)[third]
+            for kernels in (others, network)
+        ]
+        parts.append(partition_variance(ratings[third], *both))
+    names = ["total", "others", "network_alone", "shared", "only_others", "only_network"]
+    return pd.DataFrame(parts, columns=names)
+
+
+def network_differences(parts: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     """Paired tests, over the splits, of the variance that each two networks explain alone."""
     rows = []
     for first, second in combinations(parts, 2):

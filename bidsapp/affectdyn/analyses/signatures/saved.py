@@ -51,6 +51,8 @@ class Details(BaseModel):
     salt: str | None = None
     """What `trainees.sealed` has hashed those with."""
     family_column: str | None = None
+    training_stimuli: tuple[str, ...] = ()
+    """Digests of the names of the stimuli that trained it, as `same_stimuli.Shown` has them."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ from affectdyn.analyses.signatures.analysed_runs import AnalysedRuns
 from affectdyn.analyses.signatures.derivatives import RESPONSES, RunData, all_runs, preprocessing_of
 from affectdyn.analyses.signatures.held_out import own_block
 from affectdyn.analyses.signatures.options import SignatureOptions
+from affectdyn.analyses.signatures.same_stimuli import Shown
 from affectdyn.analyses.signatures.signature import Scorer, Signature, TrainedSignatures
 from affectdyn.analyses.signatures.stimuli import StimulusBlocks
 from affectdyn.analyses.signatures.trials import rated_trial_of_volume
@@ -33,8 +34,9 @@ class SignatureSet:
     cross_validated : the names of those that were trained on the very runs that they score
     by_block : for those, by name and participant, a version for each of the `blocks` that has seen
         neither that participant nor that block. These score volumes, windows and trials.
-    know_the_stimuli : those that were trained in this task and have no such versions. They score
-        pooled volumes alone.
+    know_the_stimuli : those that this command may have trained on these stimuli, and that have no
+        such versions. They score pooled volumes alone.
+    familiar_models : the saved models that may have been trained on these stimuli
     """
 
     maps: list[str]
@@ -46,13 +48,21 @@ class SignatureSet:
     by_block: dict[str, dict[str, list[Signature]]] = field(default_factory=dict)
     blocks: StimulusBlocks | None = None
     know_the_stimuli: frozenset[str] = frozenset()
+    familiar_models: frozenset[str] = frozenset()
 
     @classmethod
     def from_elsewhere(cls, cohort: Cohort, runs: AnalysedRuns) -> "SignatureSet":
         """The weight maps and the saved models."""
         maps, settings = all_runs(runs.people)[0].details.maps, cohort.settings
         min_volumes = settings.options(SignatureOptions).min_volumes
-        return cls(maps, runs.models, settings.min_coverage, min_volumes, trained={})
+        return cls(
+            maps,
+            runs.models,
+            settings.min_coverage,
+            min_volumes,
+            trained={},
+            familiar_models=runs.familiar,
+        )
 
     @property
     def names(self) -> list[str]:
@@ -60,7 +70,8 @@ class SignatureSet:
 
     def may_know_stimuli(self, name: str) -> bool:
         """Whether a signature scores trials whose stimuli could not be kept out of its training."""
-        return name in self.by_block and self.blocks is not None and self.blocks.kind == "unknown"
+        not_held_out = self.blocks is not None and self.blocks.kind == "unknown"
+        return name in self.familiar_models or (name in self.by_block and not_held_out)
 
     def inflation(self, name: str) -> float:
         """The factor on the variance in a test of this signature's scores over participants."""
@@ -93,6 +104,7 @@ def choose(
     has_parcels = all(run.details.atlas for run in all_runs(runs.people))
     on_parcels, trained, own, familiar = dict(runs.models), {}, set(), set()
     by_block: dict[str, dict[str, list[Signature]]] = {}
+    shown = Shown.to(runs.people, cohort.task)
     for training in done:
         if not has_parcels or training.preprocessing != preprocessing_of(cohort):
             findings.notes.append(
@@ -116,7 +128,7 @@ def choose(
                     by_block[name][str(subject)] = [
                         one[features][fold] for one in held_out.by_block
                     ]
-            elif training.task == cohort.task:
+            elif shown.may_overlap(Shown(training.task, training.stimuli)):
                 familiar.add(name)
     if familiar and any(run.rating is not None for run in all_runs(runs.people)):
         findings.notes.append(

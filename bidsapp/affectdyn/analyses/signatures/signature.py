@@ -81,12 +81,14 @@ class TrainedSignatures:
     Attributes
     ----------
     cohort, task : its label and its task
+    stimuli : digests of the names of what it was shown, if the events give them
     preprocessing : its input, atlas and denoising
     by_fold : for each fold of participants, the signature that was trained without them
     """
 
     cohort: str
     task: str
+    stimuli: Sequence[str]
     preprocessing: tuple
     of_everyone: dict[str, Signature]
     by_fold: dict[str, list[Signature]]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from affectdyn.analyses.signatures.derivatives import People, RunData, all_runs
 from affectdyn.analyses.signatures.options import SignatureOptions
+from affectdyn.analyses.signatures.same_stimuli import as_results
 from affectdyn.analyses.signatures.scoring import ParticipantScorer, SignatureSet
 from affectdyn.errors import listing
 from affectdyn.stages.cohort import Cohort
@@ -104,11 +105,8 @@ def _track(people: People, signatures: SignatureSet, findings: Findings) -> pd.D
     table["same_stimuli"] = table["signature"].map(signatures.may_know_stimuli).astype(int)
     findings.table("tracking", table)
     leading = table[table["window"] == options.window]
-    findings.add_all(
-        leading.rename(columns={"signature": "term"}).assign(
-            measure=leading["level"].map(_MEASURES)
-        )
-    )
+    tests = leading.assign(term=leading["signature"], measure=leading["level"].map(_MEASURES))
+    findings.add_all(as_results(tests))
     _write_courses([run for run, _, _ in scored], plain, names, findings)
     z = [tracking.run_fisher_z(one)[: len(names)] for one in plain]
     return pd.DataFrame(z, [run.record.source for run, _, _ in scored], names)

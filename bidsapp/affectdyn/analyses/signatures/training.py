@@ -17,6 +17,7 @@ from affectdyn.analyses.signatures import samples as sampling
 from affectdyn.analyses.signatures.derivatives import RunData, all_runs, preprocessing_of
 from affectdyn.analyses.signatures.options import SignatureOptions
 from affectdyn.analyses.signatures.rated import RatedSamples
+from affectdyn.analyses.signatures.same_stimuli import Shown
 from affectdyn.analyses.signatures.scoring import HeldOutSignatures
 from affectdyn.analyses.signatures.signature import Blocks, Signature, TrainedSignatures
 from affectdyn.analyses.signatures.stimuli import GAP_SECONDS
@@ -278,7 +279,7 @@ def as_signatures(
             of_everyone[name], by_fold[name] = signatures[0], signatures[1:]
     return TrainedSignatures(
         cohort.label,
-        cohort.task,
+        *Shown.to(rated.people, cohort.task),
         preprocessing_of(cohort),
         of_everyone,
         by_fold,

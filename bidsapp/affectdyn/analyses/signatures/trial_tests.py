@@ -11,6 +11,7 @@ from affectdyn.analyses.signatures.derivatives import SERIES, TRAINED_TRIALS, Pe
 from affectdyn.analyses.signatures.facts import Facts, StimulusFacts
 from affectdyn.analyses.signatures.options import SignatureOptions
 from affectdyn.analyses.signatures.rated import RatedSamples
+from affectdyn.analyses.signatures.same_stimuli import NEW, as_results
 from affectdyn.analyses.signatures.scoring import ParticipantScorer, SignatureSet
 from affectdyn.models.connectivity import MIN_WINDOW_VOLUMES
 from affectdyn.models.single_trials import HIGH_VIF
@@ -19,7 +20,6 @@ from affectdyn.stages.findings import Findings
 from affectdyn.stats import classification
 from affectdyn.stats.pvalues import holm
 from affectdyn.stats.trial_effects import (
-    TrialDesign,
     mediation,
     trial_correlation,
     trial_difference,
@@ -39,7 +39,7 @@ def test(
     if rated is None:
         return None
     findings, options = Findings(cohort), cohort.settings.options(SignatureOptions)
-    trials, design = rated.trials, rated.blocks.design(rated.trials)
+    trials = rated.trials
     names = {name: name for name in signatures.names if name not in signatures.trained}
     names |= {name: signatures.trained[name] for name in signatures.by_block}
     means, responses = [], []
@@ -69,9 +69,10 @@ def test(
             "connectivity. In the test on new stimuli, they are scored by their activation alone."
         )
 
-    tests = _Tests(findings, trials, design, signatures, names)
-    tests.add_correlations("new_stimuli_r", by_mean)
-    tests.add_correlations("trial_r", by_response)
+    tests = _Tests(findings, rated, signatures, names)
+    table = "same_stimuli_scores" if rated.facts.unknown_stimuli else "new_stimuli_scores"
+    tests.add_correlations(NEW, by_mean, table)
+    tests.add_correlations("trial_r", by_response, "trial_scores")
     if not findings.rows:
         return findings
 
@@ -82,18 +83,7 @@ def test(
     tests.add_rating_levels(by_response)
     if options.mediate:
         tests.add_mediation(by_response)
-    familiar = {name: term for name, term in names.items() if signatures.may_know_stimuli(name)}
-    if familiar:
-        findings.notes.append(
-            "Stimuli could not be held out, so every test of a signature trained here is of "
-            "stimuli that it may know: trial_r, level_difference, mediation and tracking too."
-        )
-    stimuli = StimulusFacts(
-        kind=rated.blocks.kind,
-        blocks=rated.blocks.count,
-        trials=len(trials),
-        familiar=sorted({*familiar, *familiar.values()}),
-    )
+    stimuli = StimulusFacts(kind=rated.blocks.kind, blocks=rated.blocks.count, trials=len(trials))
     findings.facts = Facts(stimuli=stimuli).as_json()
     return findings
 
@@ -107,16 +97,17 @@ class _Tests:
     def __init__(
         self,
         findings: Findings,
-        trials: pd.DataFrame,
-        design: TrialDesign,
+        rated: RatedSamples,
         signatures: SignatureSet,
         terms: Mapping[str, str],
     ) -> None:
-        self.findings, self.trials, self.design = findings, trials, design
-        self.signatures, self.ratings = signatures, trials["rating"].to_numpy(float)
+        self.findings, self.trials, self.signatures = findings, rated.trials, signatures
+        self.design = rated.blocks.design(rated.trials)
+        self.ratings = rated.trials["rating"].to_numpy(float)
+        self._stimuli_unknown = rated.blocks.kind == "unknown"
         self._names = {term: name for name, term in terms.items()}
 
-    def add_correlations(self, measure: str, scores: pd.DataFrame) -> None:
+    def add_correlations(self, measure: str, scores: pd.DataFrame, table_name: str) -> None:
         rows = []
         for term in scores.columns:
             own, inflation = scores[term].to_numpy(), self._inflation(term)
@@ -124,12 +115,10 @@ class _Tests:
             if found:
                 rows.append({"signature": term, "term": term, **found._asdict()})
         if rows:
-            added = self._add_rows(measure, pd.DataFrame(rows))
+            self._add_rows(measure, pd.DataFrame(rows))
             about = self.trials[_ABOUT].assign(participant_id="sub-" + self.trials["subject"])
             table = about[["participant_id", *_ABOUT]].join(scores, rsuffix="_score")
-            same = (added["measure"] == "same_stimuli_r").any()
-            name = "same_stimuli" if same else measure.removesuffix("_r")
-            self.findings.table(f"{name}_scores", table)
+            self.findings.table(table_name, table)
 
     def add_rating_levels(self, scores: pd.DataFrame) -> None:
         """How well each signature tells high, medium and low ratings apart."""
@@ -189,9 +178,15 @@ class _Tests:
         )
         corrected = rows.groupby(leads)["p"].transform(holm)
         rows = self._flagged(rows.assign(p_corrected=corrected, measure=measure))
-        if measure == "new_stimuli_r":
-            rows.loc[rows["same_stimuli"] == 1, "measure"] = "same_stimuli_r"
-        self.findings.add_all(rows)
+        results = as_results(rows)
+        if measure == NEW:
+            # Stimuli that a signature may know give no estimate for new ones. A map's are new to
+            # it, but unless they are known the variance cannot count them.
+            known = rows.loc[rows["same_stimuli"] == 1, "term"]
+            if self._stimuli_unknown:
+                results = as_results(rows.assign(same_stimuli=1))
+            results = results[(results["measure"] != NEW) | ~results["term"].isin(known)]
+        self.findings.add_all(results)
         return rows
 
 

@@ -88,7 +88,7 @@ def read_trials(
     cause = options.mediate and events.find(options.mediate)
     named = [options.stimulus] if options.stimulus else STIMULUS_COLUMNS
     stimulus = next(filter(None, map(events.find, named)), None)
-    trained_on = rated or options.train_continuous
+    tested = rated or options.continuous
     trials = pd.DataFrame(
         {
             "onset": events.numbers("onset"),
@@ -98,7 +98,7 @@ def read_trials(
             "selected": (select_trials(events, options.trials) & rated).astype(int),
             "rating": ratings(events, options) if rated else np.nan,
             "match": events.numbers(matched) if matched else np.nan,
-            "stimulus": level_keys(events.text(stimulus)) if stimulus and trained_on else None,
+            "stimulus": level_keys(events.text(stimulus)) if stimulus and tested else None,
             "cause": _numbers_of_trials(events, cause, options) if cause else np.nan,
         }
     )
