@@ -1,6 +1,5 @@
 """Shared stimuli, continuous ratings and first-level maps, through the command."""
 
-import gzip
 import json
 
 import nibabel as nib
@@ -137,25 +136,48 @@ def test_a_true_signal_is_found_in_new_clips_and_mediates(tmp_path):
     assert trials["combined_dot"].corr(trials["rating"]) > 0.7
 
 
-def test_a_continuous_rating_trains_a_signature_that_tracks_another_film(tmp_path):
-    rng = np.random.default_rng(1)
-    for task, people in (("first", 6), ("second", 3)):
-        fear = gaussian_filter1d(rng.normal(size=300), 5)
-        fear /= fear.std()
-        (tmp_path / f"task-{task}_stim.tsv.gz").write_bytes(
-            gzip.compress("\n".join(map(str, fear)).encode())
+def add_film(root, task, people, seed, name=None):
+    """Four parcels follow the film's rating. With a `name`, the events say which film it is."""
+    rng = np.random.default_rng([seed, *people])
+    fear = gaussian_filter1d(np.random.default_rng(seed).normal(size=300), 5)
+    fear /= fear.std()
+    for subject in people:
+        signal = np.roll(fear, 2)[:, None] * (np.arange(8) < 4)
+        add_run(root, subject, task, signal + rng.normal(size=(300, 8)))
+    np.savetxt(root / f"task-{task}_stim.tsv.gz", fear)
+    about = {"SamplingFrequency": 0.5, "StartTime": 0, "Columns": ["fear"]}
+    (root / f"task-{task}_stim.json").write_text(json.dumps(about))
+    if name:
+        (root / f"task-{task}_events.tsv").write_text(
+            f"onset\tduration\tstim_file\n0\t600\t{name}\n"
         )
-        about = {"SamplingFrequency": 0.5, "StartTime": 0, "Columns": ["fear"]}
-        (tmp_path / f"task-{task}_stim.json").write_text(json.dumps(about))
-        for subject in range(people):
-            signal = np.roll(fear, 2)[:, None] * (np.arange(8) < 4)
-            add_run(tmp_path, subject, task, signal + rng.normal(size=(300, 8)))
-    settings = 'continuous = "fear"\ntrain_continuous = true\nsurrogates = 99\nother_windows = []\n'
-    analyse(tmp_path, settings + QUICK)
-    rows = read_tsv(tmp_path / "out/group/results.tsv").set_index(["task", "measure", "term"])
+
+
+def test_a_continuous_rating_trains_a_signature_that_tracks_other_films_only(tmp_path):
+    study, new = tmp_path / "study", tmp_path / "new"
+    add_film(study, "first", range(6), 1, "alien.mp4")
+    add_film(study, "second", range(3), 2)
+    add_film(study, "again", range(3), 1, "films/Alien.avi")
+    tracked = 'continuous = "fear"\nsurrogates = 99\nother_windows = []\n'
+    analyse(study, f"{tracked}train_continuous = true\n{QUICK}")
+    rows = read_tsv(study / "out/group/results.tsv").set_index(["task", "measure", "term"])
     assert rows.at[("first", "new_stimuli_r", "combined"), "ci_low"] > 0.4
     for task in ("first", "second"):
         assert rows.at[(task, "tracking_r", "activation"), "estimate"] > 0.6
+    assert ("again", "tracking_r", "activation") not in rows.index
+
+    add_film(new, "alien", range(10, 14), 1, "alien.mp4")
+    add_film(new, "first", range(10, 14), 3, "jaws.mp4")
+    model = next(study.glob("out/**/model/README.md")).parent
+    analyse(new, f'{tracked}[responses]\ncontinuous = ["fear"]\n', "--model", model)
+    tested = read_tsv(new / "out/group/results.tsv").dropna(subset="p").groupby("task")["measure"]
+    assert set(tested.get_group("alien")) == {
+        "same_stimuli_tracking_r",
+        "same_stimuli_tracking_group_r",
+    }
+    assert {"tracking_r", "coupling_model"} <= {
+        one.split("-")[0] for one in tested.get_group("first")
+    }
 
 
 @pytest.mark.parametrize("column", ["stim_file", "unnamed"])
