@@ -53,13 +53,18 @@ def open_image(path: Path) -> nib.Nifti1Pair:
     return image
 
 
-def read_volume(path: Path, *, several: bool = False) -> nib.Nifti1Image:
-    """A map, mask or atlas, in memory, with NaN as 0. Only with `several` may it have 4 axes."""
+def read_volume(path: Path, *, several: bool = False, missing: float = 0) -> nib.Nifti1Image:
+    """A map, mask or atlas, in memory, with `missing` for what is not finite.
+
+    Only with `several` may it have 4 axes.
+    """
     image = open_image(path)
     if prod(image.shape[3:]) > 1 and not several:
         raise InputError(f"{path} has the shape {image.shape}. Give one three-dimensional image.")
     if prod(map(int, image.shape)) > MAX_MAP_VALUES:
         raise InputError(f"{path} holds over {MAX_MAP_VALUES:,} values, the limit for a map.")
     with reading(path):
-        values = np.nan_to_num(image.get_fdata(dtype=np.float32), posinf=0, neginf=0)
+        values = np.nan_to_num(
+            image.get_fdata(dtype=np.float32), nan=missing, posinf=missing, neginf=missing
+        )
     return nib.Nifti1Image(values if several else values.reshape(image.shape[:3]), image.affine)

@@ -49,6 +49,11 @@ def find_derivatives(settings: Settings) -> Path:
         nodes = folders_with_maps(given)
         if len(nodes) == 1:
             return nodes[0]
+        if nodes:
+            raise Refusal(
+                f"Several nodes of {given} hold first-level maps: "
+                f"{listing(node.name for node in nodes)}. Give one of them to --derivatives."
+            )
         raise Refusal(
             f"--derivatives {given} has no sub-* folder. Give the folder that fMRIPrep or XCP-D "
             f"wrote. Found there: {listing(sorted(entry.name for entry in given.glob('*')))}."

@@ -37,6 +37,14 @@ _KINDS = {
         ["*.dtseries.nii", "*.func.gii"],
         f"{_VOLUMES}, or with --cifti-output 91k",
     ),
+    "first-level maps": (
+        ["sub-*contrast-*stat-effect_statmap.nii*"],
+        f"{_NAME_FOLDER}; for FitLins, that is one of its node-* folders",
+    ),
+    "maps of test statistics": (
+        ["sub-*contrast-*_statmap.nii*"],
+        "only maps of effect sizes are scored, which are named *_stat-effect_statmap.nii.gz",
+    ),
     "raw images": (["*_bold.nii*"], _VOLUMES),
     "parcel series": (
         ["sub-*_atlas-*_timeseries.tsv", "sub-*_seg-*_timeseries.tsv"],
