@@ -248,6 +248,24 @@ def named_scenes(rng, effect, *, shuffled=True, named=True, n_clips=24, seconds=
     return tested(runs, 1.0, ("activation",), rng, continuous=felt)
 
 
+def named_films(rng, effect, n_films=6, seconds=240):
+    """The real sitcom cut into films, one for each run, in each viewer's own order."""
+    viewers, length = real_noise.runs("sitcom12", "sitcom"), n_films * seconds
+    parcels, width = rng.choice(200, 30, replace=False), rng.uniform(5, 30)
+    shared, runs = _smooth(length, width, rng), []
+    for viewer in viewers:
+        rating = (shared + _smooth(length, width, rng)) / np.sqrt(2)
+        for film in rng.permutation(n_films):
+            moments = seconds * film + np.arange(seconds)
+            rated = pd.DataFrame({"time": np.arange(seconds), "rating": 5 + 2 * rating[moments]})
+            events = pd.DataFrame({"onset": [0], "stimulus": str(film)})
+            felt = np.pad(rating[moments], (int(LAG), 0), mode="edge")
+            volumes = seconds * film + np.arange(len(felt))
+            series = _planted(viewer.parcels[np.ix_(volumes, parcels)], felt, effect)
+            runs.append((viewer.subject, series, segments(rated, LAG, 1.0, events)))
+    return tested(runs, 1.0, ("activation",), rng)
+
+
 def clips(rng, effect, n_people=12, n_clips=38, *, named=True):
     """Each clip has its own pattern and its own rating, and each person has their own order.
 

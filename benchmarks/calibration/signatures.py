@@ -363,6 +363,13 @@ SCENARIOS = [
     ),
     _scenes("in shuffled order", shuffled=True),
     _scenes("in one order", shuffled=False),
+    Scenario(
+        "sitcom12 cut into six named films, one for each run",
+        lambda rng, planted: shared_stimuli.named_films(rng, 0.15 * planted),
+        (PAPERS,),
+        real=True,
+        studies=200,
+    ),
     _unnamed(
         "unnamed clips in shuffled order",
         shared_stimuli.clips,

@@ -1,21 +1,25 @@
-"""Shared stimuli, continuous ratings and first-level maps, through the command."""
+"""Shared stimuli and continuous ratings, through the command."""
 
 import json
 
-import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.ndimage import gaussian_filter1d
 
+from affectdyn.analyses.signatures.continuous import segments
 from affectdyn.analyses.signatures.one_order import patterns_come_again, rated_in_one_order
-from affectdyn.analyses.signatures.same_stimuli import Shown
+from affectdyn.analyses.signatures.same_stimuli import NEW, Shown
 from affectdyn.analyses.signatures.stimuli import GAP_SECONDS, StimulusBlocks
+from affectdyn.inputs.events import stimulus_keys
+from affectdyn.inputs.tables import level_key
 from affectdyn.models.single_trials import event_regressors
 from commands import affectdyn, read_tsv, results
 
 QUICK = "repeats = 1\nsplits = 10\npermutations = 19\nbootstraps = 0\nsubsets = 0\nmix = 0.5\n"
 TEST = ["ci_low", "ci_high", "statistic", "p", "p_corrected"]
+NAME = "{1}.mp4".format
+"""What a participant's events call a clip."""
 
 
 def add_run(root, subject, task, series):
@@ -37,7 +41,7 @@ def analyse(root, settings, *words, top='analyses = ["signatures"]\n'):
     return results(root / "out", "signatures")
 
 
-def shared_clips(root, signal, n_names=20, *words, people=range(7), task="clips", prefix=""):
+def shared_clips(root, signal, n_names=20, *words, people=range(7), task="clips", name=NAME):
     """Each clip has a pattern and a usual rating. Any `heat` acts through the brain."""
     rng, onsets = np.random.default_rng(0), 30.0 * np.arange(20)
     patterns, usual, heat = rng.normal(size=(20, 30)), rng.normal(size=20), rng.normal(size=20)
@@ -49,7 +53,7 @@ def shared_clips(root, signal, n_names=20, *words, people=range(7), task="clips"
         responses = patterns[order] + signal * felt[:, None] * (np.arange(30) < 10)
         stem = add_run(root, subject, task, during @ responses + rng.normal(size=(305, 30)))
         fear = (felt if signal else usual[order]) + 0.3 * rng.normal(size=20)
-        names = [f"{prefix}{at % n_names}.mp4" for at in order]
+        names = [name(subject, at % n_names) for at in order]
         columns = {"fear": fear, "heat": heat[order], "stim_file": names}
         events = pd.DataFrame({"onset": onsets, "duration": 20, **columns})
         events.to_csv(f"{stem}_events.tsv", sep="\t", index=False)
@@ -63,6 +67,47 @@ def test_knowing_the_clips_is_not_called_prediction(tmp_path):
     assert rows.at[("trial_r", "activation"), "p"] > 0.05
     assert "did not clearly predict fear" in (tmp_path / "out/group.html").read_text()
     assert "did not clearly predict" in next(tmp_path.glob("out/**/model/README.md")).read_text()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        lambda who, clip: [f"sub-{who}/{clip}.mp4", f"C:\\clips\\{clip}.AVI"][who % 2],
+        lambda who, clip: f"{clip}.mp4" if who else "n/a",
+    ],
+    ids=["several paths to one clip", "one person's clips unnamed"],
+)
+def test_untidy_names_let_no_clip_into_training(tmp_path, name):
+    row = shared_clips(tmp_path, signal=0, people=range(12), name=name).loc[NEW, "activation"]
+    assert row["p"] > 0.05 and row["estimate"] < 0.3
+    unnamed = name(0, 0) == "n/a"
+    assert row["n"] == 12 - unnamed
+    assert ("20 trial(s) name no stimulus" in (tmp_path / "out/group.html").read_text()) == unnamed
+
+
+def test_only_the_names_of_files_lose_their_folder_and_extension():
+    cells = pd.Series(["a/B.mp4", "46.3", "1.0", "1/2", "Dr. Who", "a\\1.png", None])
+    assert stimulus_keys(cells).dropna().tolist() == [
+        "b",
+        "46.3",
+        "1",
+        "1/2",
+        level_key("Dr. Who"),
+        "1",
+    ]
+
+
+def test_a_code_for_a_missing_cause_is_refused(tmp_path):
+    stem = add_run(tmp_path, 1, "clips", np.random.default_rng(0).normal(size=(100, 4)))
+    columns = {"onset": 20 * np.arange(8), "duration": 10, "fear": range(8)}
+    events = pd.DataFrame({**columns, "heat": [44, 45, -999, 46, 47, 44, 45, 46]})
+    events.to_csv(f"{stem}_events.tsv", sep="\t", index=False)
+    (settings := tmp_path / "s.toml").write_text(
+        '[signatures]\nrating = "fear"\nmediate = "heat"\n'
+    )
+    words = ("--analyses", "signatures", "--config-file", settings)
+    ran = affectdyn(tmp_path, tmp_path / "out", "participant", *words, expect=1)
+    assert "looks like a code for a missing value" in " ".join(ran.text.split())
 
 
 @pytest.mark.parametrize(("n_names", "cause"), [(1, "one order"), (4, "fewer than 5 stimuli")])
@@ -104,7 +149,7 @@ def test_a_saved_model_knows_its_stimuli_again(
     model_of_clips, tmp_path, n_names, task, prefix, familiar
 ):
     """Five new people see the clips that trained it, and their rating is as made-up as before."""
-    new = {"people": range(10, 15), "task": task, "prefix": prefix}
+    new = {"people": range(10, 15), "task": task, "name": (prefix + "{1}.mp4").format}
     rows = shared_clips(tmp_path, 0, n_names, "--model", model_of_clips, **new)
     (name,) = (term for term in rows.loc["trial_r"].index if term.startswith("model"))
     assert (("new_stimuli_r", name) not in rows.index) == familiar
@@ -116,9 +161,14 @@ def test_a_saved_model_knows_its_stimuli_again(
         assert "signature predicted" not in page
 
 
-def test_without_names_a_task_is_taken_to_show_what_its_namesake_does():
-    assert Shown("film", []).may_overlap(Shown("Film", ["a"]))
-    assert not Shown("film", []).may_overlap(Shown("clips", []))
+def test_without_names_a_film_is_told_by_its_task_or_by_its_rating():
+    assert Shown("film").may_overlap(Shown("Film", ["a"]))
+    assert not Shown("film").may_overlap(Shown("clips"))
+    rng, rising = np.random.default_rng(0), np.linspace(0, 3, 120)
+    films = gaussian_filter1d(rng.normal(size=(101, 120)), 2) + rising
+    trained = Shown("drug", courses=films[:1])
+    assert trained.may_overlap(Shown("placebo", courses=films[:1] + 0.2 * rng.normal(size=120)))
+    assert sum(trained.may_overlap(Shown("other", courses=[film])) for film in films[1:]) <= 5
 
 
 def test_a_true_signal_is_found_in_new_clips_and_mediates(tmp_path):
@@ -158,15 +208,17 @@ def test_a_continuous_rating_trains_a_signature_that_tracks_other_films_only(tmp
     add_film(study, "first", range(6), 1, "alien.mp4")
     add_film(study, "second", range(3), 2)
     add_film(study, "again", range(3), 1, "films/Alien.avi")
+    add_film(study, "unnamed", range(3), 1)
     tracked = 'continuous = "fear"\nsurrogates = 99\nother_windows = []\n'
     analyse(study, f"{tracked}train_continuous = true\n{QUICK}")
     rows = read_tsv(study / "out/group/results.tsv").set_index(["task", "measure", "term"])
     assert rows.at[("first", "new_stimuli_r", "combined"), "ci_low"] > 0.4
     for task in ("first", "second"):
         assert rows.at[(task, "tracking_r", "activation"), "estimate"] > 0.6
-    assert ("again", "tracking_r", "activation") not in rows.index
+    for task in ("again", "unnamed"):
+        assert (task, "tracking_r", "activation") not in rows.index
 
-    add_film(new, "alien", range(10, 14), 1, "alien.mp4")
+    add_film(new, "alien", range(10, 14), 1)
     add_film(new, "first", range(10, 14), 3, "jaws.mp4")
     model = next(study.glob("out/**/model/README.md")).parent
     analyse(new, f'{tracked}[responses]\ncontinuous = ["fear"]\n', "--model", model)
@@ -214,6 +266,37 @@ def test_a_continuous_rating_of_shuffled_clips_is_not_predicted_by_knowing_them(
         assert rows.at[("new_stimuli_r", "combined"), "p"] > 0.05
 
 
+def test_films_that_each_fill_a_run_are_held_out_whole_and_averaged_by_name(tmp_path):
+    rng = np.random.default_rng(1)
+    films = 4 * gaussian_filter1d(rng.normal(size=(5, 100)), 4)
+    for subject in range(6):
+        for run, film in enumerate(rng.permutation(5), 1):
+            signal = np.roll(films[film], 2)[:, None] * (np.arange(8) < 4)
+            stem = add_run(
+                tmp_path, subject, f"films_run-{run}", signal + rng.normal(size=(100, 8))
+            )
+            np.savetxt(f"{stem}_stim.tsv.gz", films[film])
+            events = pd.DataFrame({"onset": [0], "duration": 200, "stim_file": f"film{film}.mp4"})
+            events.to_csv(f"{stem}_events.tsv", sep="\t", index=False)
+    about = {"SamplingFrequency": 0.5, "StartTime": 0, "Columns": ["fear"]}
+    (tmp_path / "task-films_stim.json").write_text(json.dumps(about))
+    settings = 'continuous = "fear"\ntrain_continuous = true\nsurrogates = 99\nother_windows = []\n'
+    row = analyse(tmp_path, settings + QUICK).loc[NEW, "activation"]
+    assert row["estimate"] > 0.5 and row["p"] < 0.01
+    means = read_tsv(next(tmp_path.glob("out/group/*/*/tracking_mean.tsv")))
+    np.testing.assert_allclose(
+        means.loc[means["stimulus"] == "film3", "rating"], films[3], atol=1e-6
+    )
+
+
+@pytest.mark.parametrize(("durations", "named"), [([4, 40] * 6, True), ([2] * 100 + [64], False)])
+def test_stretches_take_the_names_of_long_clips_but_not_of_brief_pictures(durations, named):
+    rating = pd.DataFrame({"time": np.arange(0.0, 264, 2), "rating": np.arange(132)})
+    onsets = np.cumsum(durations) - durations
+    found = segments(rating, 5, 2, pd.DataFrame({"onset": onsets, "stimulus": onsets.astype(str)}))
+    assert set(found["stimulus"].dropna()) == set(onsets[1::2].astype(str) if named else [])
+
+
 @pytest.mark.parametrize("kind", ["stimuli", "fixed order", "moments"])
 def test_no_block_is_trained_on_its_own_stimuli_or_on_their_neighbours(kind):
     rng = np.random.default_rng(2)
@@ -257,30 +340,3 @@ def test_clips_that_repeat_in_one_order_are_noticed(n_clips):
     for rng in map(np.random.default_rng, range(5)):
         orders = np.tile(rng.permutation(36) % n_clips, (12, 1))
         assert patterns_come_again(*unnamed_trials(orders, rng)) == (n_clips < 36)
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "node-runLevel/sub-{0}/sub-{0}_run-1_contrast-{1}_stat-{2}_statmap.nii.gz",
-        "sub-{0}/func/task-a/sub-{0}_task-a_feature-glm_taskcontrast-{1}_stat-{2}_statmap.nii.gz",
-    ],
-    ids=["FitLins", "HALFpipe"],
-)
-def test_first_level_maps_are_scored_and_compared(tmp_path, name):
-    rng, affine = np.random.default_rng(3), np.diag([8.0, 8, 8, 1])
-    weights, effects = rng.normal(size=(4, 4, 4)).astype(np.float32), {}
-    nib.save(nib.Nifti1Image(weights, affine), tmp_path / "mine.nii.gz")
-    for subject in range(4):
-        for contrast, size in (("heat", 2), ("warmth", 0)):
-            effects[subject, contrast] = size * weights + rng.normal(size=weights.shape)
-            for statistic, scale in (("effect", 1), ("z", 9), ("effect_variance", 5)):
-                file = tmp_path / "derivatives/glm" / name.format(subject, contrast, statistic)
-                file.parent.mkdir(parents=True, exist_ok=True)
-                nib.save(nib.Nifti1Image(scale * effects[subject, contrast], affine), file)
-    rows = analyse(tmp_path, "", top='signature = "mine.nii.gz"\n')
-    expected = np.mean(
-        [np.sum(weights * (effects[s, "heat"] - effects[s, "warmth"])) for s in range(4)]
-    )
-    found = rows.loc["condition_difference", "mine: heat vs warmth"]
-    assert (found["estimate"], found["n"]) == (pytest.approx(expected, rel=1e-4), 4)

@@ -1,5 +1,6 @@
 """A run's events: reading them, selecting trials, and naming conditions."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,6 +70,19 @@ def level_keys(cells: pd.Series) -> pd.Series:
     levels = cells.tolist()
     keys = {level: level_key(level) for level in set(levels) if not pd.isna(level)}
     return pd.Series([keys.get(level, np.nan) for level in levels], cells.index, object, cells.name)
+
+
+def stimulus_keys(cells: pd.Series) -> pd.Series:
+    """Each cell's `level_key`, without any folder or file extension.
+
+    One clip is often listed under several paths, as when a study moves to another computer.
+    """
+    return level_keys(cells.map(_without_folder_or_extension, na_action="ignore"))
+
+
+def _without_folder_or_extension(name: str) -> str:
+    file = re.fullmatch(r"(?:.*[/\\])?(.+)\.[a-z][a-z0-9]{1,3}", name.strip(), re.IGNORECASE)
+    return file[1] if file else name
 
 
 def is_among(cells: pd.Series, levels: Iterable[str]) -> pd.Series:

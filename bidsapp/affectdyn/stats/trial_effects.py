@@ -146,7 +146,10 @@ class TrialDesign:
         own = float(np.sum(np.bincount(cells, errors) ** 2))
         between = float(np.sum(np.bincount(stimuli, errors) ** 2)) - own
         counts, squares = np.bincount(stimuli) / len(errors), np.bincount(stimuli, weights) ** 2
-        leverages = squares / squares.sum() if squares.any() else counts
+        if squares.sum() < 1e-12 * np.sum(weights**2):
+            # Each stimulus fills whole runs, over which the weights sum to 0 but for rounding.
+            squares = np.bincount(stimuli, weights**2)
+        leverages = squares / squares.sum()
         concentration = float(leverages @ leverages)
         # Each person's fitted mean and slope hide this share of what the stimuli have in common.
         hidden = min(float(counts @ counts) + concentration, 0.9)

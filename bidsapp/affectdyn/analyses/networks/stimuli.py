@@ -7,7 +7,7 @@ import pandas as pd
 
 from affectdyn.errors import InputError
 from affectdyn.inputs.attachments import attach_events
-from affectdyn.inputs.events import STIMULUS_COLUMNS, TRIAL_TYPE, level_keys, read_events
+from affectdyn.inputs.events import STIMULUS_COLUMNS, TRIAL_TYPE, read_events, stimulus_keys
 from affectdyn.inputs.index import Index, shallow_files
 from affectdyn.inputs.runs import Run
 from affectdyn.outputs.records import CENSORING
@@ -58,5 +58,5 @@ def _showings(file: Path) -> pd.DataFrame:
     if events.find("duration"):
         table["duration"] = events.numbers("duration").fillna(0).clip(lower=0)
     for name in NAMES:
-        table[name] = level_keys(events.text(name)) if events.find(name) else None
+        table[name] = stimulus_keys(events.text(name)) if events.find(name) else None
     return table.dropna(subset="onset")

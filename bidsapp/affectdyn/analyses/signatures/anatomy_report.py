@@ -3,8 +3,11 @@
 from functools import partial
 
 from affectdyn.analyses.signatures import anatomy_figures as figures
+from affectdyn.analyses.signatures.facts import Facts
 from affectdyn.analyses.signatures.options import FDR, SignatureOptions
+from affectdyn.analyses.signatures.same_stimuli import NEW
 from affectdyn.outputs.cohort_results import CohortResults
+from affectdyn.reports.formatting import is_found
 from affectdyn.reports.plotting import panels
 from affectdyn.reports.writer import Writer
 
@@ -24,8 +27,12 @@ def add_anatomy(report: Writer, files: CohortResults[SignatureOptions]) -> None:
     section.methods("anatomy")
     core_edges = files.optional("core_edges")
     core = None if core_edges is None else parcels[parcels["core"].abs() == 1]
+    leading = files.row(NEW, files.options.features)
+    samples = files.facts_as(Facts).samples
+    within = samples is not None and samples.within
     section.answer(
         "anatomy",
+        unproven=within and (leading is None or not is_found(leading)),
         core=core,
         core_edges=core_edges,
         parcels=parcels["weight"].count(),

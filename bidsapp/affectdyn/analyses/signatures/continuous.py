@@ -89,15 +89,17 @@ def segments(
     """A run cut into stretches, as trials whose rating is the mean over each.
 
     A stretch lasts 10 s, or as long as connectivity needs. It has no rating unless half of it does.
-    Where the `events` name clips that are no briefer, stretches begin afresh with each clip and
-    take its `stimulus`, so that clips can be held out in whatever order they came.
+    Where the `events` name clips that are no briefer, for half of the run or more, stretches begin
+    afresh with each named event and take its `stimulus`, so that clips can be held out in whatever
+    order they came.
     """
     times = rating["time"].to_numpy(float)
     length = max(SEGMENT_SECONDS, MIN_WINDOW_VOLUMES * repetition_time)
     clips = pd.Series({0.0: None})
     if events is not None:
         named = events.dropna(subset="stimulus").groupby("onset")["stimulus"].first()
-        if len(named) > 1 and np.median(np.diff(named.index)) >= length:
+        lasting = np.diff(np.append(named.index.to_numpy(float), times[-1]))
+        if lasting[lasting >= length].sum() >= np.ptp(times) / 2 > 0:
             clips = named
     starts = clips.index.to_numpy(float)
     clip = np.maximum(np.searchsorted(starts, times, side="right") - 1, 0)

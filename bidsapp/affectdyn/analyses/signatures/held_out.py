@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from affectdyn.analyses.signatures.level_sizes import equal_sets, level_features
 from affectdyn.analyses.signatures.samples import quartiles
 from affectdyn.analyses.signatures.signature import Blocks, Signature
+from affectdyn.analyses.signatures.stimuli import NO_BLOCK
 from affectdyn.models.svr import Recipe
 from affectdyn.models.svr_anatomy import ParcelFeatures
 from affectdyn.stats.permutation import Untestable
@@ -125,11 +126,12 @@ def own_block(scores: NDArray, blocks: NDArray) -> NDArray:
     Parameters
     ----------
     scores : (rows, models) of one participant
-    blocks : (rows,) the model of each row
+    blocks : (rows,) the model of each row. A row with `NO_BLOCK` gets no score.
     """
     known = ~np.isnan(scores)
     if not known.any():
         return np.full(len(scores), np.nan)
     means = np.nansum(scores, axis=0) / np.maximum(known.sum(axis=0), 1)
     departures = np.nan_to_num(scores - means)[np.arange(len(scores)), blocks]
-    return np.where(known.any(axis=1), departures + means[known.any(axis=0)].mean(), np.nan)
+    scored = known.any(axis=1) & (blocks != NO_BLOCK)
+    return np.where(scored, departures + means[known.any(axis=0)].mean(), np.nan)

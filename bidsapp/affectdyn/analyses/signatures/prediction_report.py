@@ -27,8 +27,12 @@ def ranked(names: Iterable[str], files: Results) -> list[str]:
     facts = files.facts_as(Facts)
 
     def rank(name: str) -> tuple[bool, ...]:
-        leads = name.partition("@")[0] == files.options.features
-        return name not in facts.models, not leads, name not in facts.maps
+        features, _, trained_in = name.partition("@")
+        leads, elsewhere = (
+            features == files.options.features,
+            trained_in not in ("", files.path.name),
+        )
+        return name not in facts.models, not leads, name not in facts.maps, elsewhere
 
     return sorted((name for name in dict.fromkeys(names) if name != MATCHED_COLUMN), key=rank)
 

@@ -138,8 +138,12 @@ def _doubt_about_stimuli(people: People, trials: pd.DataFrame, labels: list[str]
             f"The events name fewer than {MIN_STIMULI} stimuli, or those of under "
             f"{MIN_LABELLED_SHARE:.0%} of the trials."
         )
+    unnamed = "The stimuli are not named"
+    if trials["stimulus"].notna().all():
+        # Each run is one film, which may have come earlier or later in the session.
+        unnamed, trials = "Too few stimuli are named", trials.assign(run=trials["stimulus"])
     if not rated_in_one_order(trials):
-        return "The stimuli are not named, and the ratings do not show one order for everyone."
+        return f"{unnamed}, and the ratings do not show one order for everyone."
     patterns = np.empty((len(trials), len(labels)))
     for run in all_runs(people):
         series, owners = run.series(labels), rated_trial_of_volume(run.rated, run.kept)
@@ -147,7 +151,7 @@ def _doubt_about_stimuli(people: People, trials: pd.DataFrame, labels: list[str]
         for at, row in zip(rows.index, rows, strict=True):
             patterns[at] = series[owners == row].mean(axis=0)
     if patterns_come_again(trials, patterns):
-        return "The stimuli are not named, and the brain's responses suggest that they repeat."
+        return f"{unnamed}, and the brain's responses suggest that they repeat."
     return None
 
 

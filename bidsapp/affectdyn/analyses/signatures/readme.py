@@ -63,6 +63,7 @@ def save(
         accuracy={**rows["estimate"].to_dict(), "p": rows.at["cv_r", "p"]},
         family_column=cohort.settings.group.family,
         training_stimuli=tuple(trained.stimuli),
+        training_courses=tuple(map(tuple, trained.courses)),
         **remembered(trainees),
     )
     readme = model_readme(cohort, rated, details, rows)
@@ -115,7 +116,8 @@ def model_readme(
         "trained without the tested participants. The saved one was trained on everyone.",
         "† Where participants share stimuli, a signature can reach any such accuracy by knowing "
         "the stimuli. For the same reason, test it on stimuli other than those that trained it. "
-        "It tells them by their names in the events, or else by the task's name.",
+        "It tells them by their names in the events, or else by the task's name and "
+        "the course of a film's rating.",
         "## How it was trained",
         as_markdown_text(training),
         "## How to use it",

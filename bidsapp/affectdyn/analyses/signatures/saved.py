@@ -52,7 +52,8 @@ class Details(BaseModel):
     """What `trainees.sealed` has hashed those with."""
     family_column: str | None = None
     training_stimuli: tuple[str, ...] = ()
-    """Digests of the names of the stimuli that trained it, as `same_stimuli.Shown` has them."""
+    training_courses: tuple[tuple[float, ...], ...] = ()
+    """With `training_stimuli`, what it was trained on, as `same_stimuli.Shown` has it."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -81,7 +81,7 @@ class TrainedSignatures:
     Attributes
     ----------
     cohort, task : its label and its task
-    stimuli : digests of the names of what it was shown, if the events give them
+    stimuli, courses : what it saw, as `same_stimuli.Shown` has it
     preprocessing : its input, atlas and denoising
     by_fold : for each fold of participants, the signature that was trained without them
     """
@@ -89,6 +89,7 @@ class TrainedSignatures:
     cohort: str
     task: str
     stimuli: Sequence[str]
+    courses: Sequence[Sequence[float]]
     preprocessing: tuple
     of_everyone: dict[str, Signature]
     by_fold: dict[str, list[Signature]]

@@ -15,6 +15,9 @@ GAP_SECONDS = 20.0
 """Trials this near to a held-out stretch of time do not train its model."""
 MIN_STIMULI = 5
 MIN_LABELLED_SHARE = 0.9
+NO_BLOCK = -1
+"""An unnamed trial among named ones may be any of them, so it is neither trained on nor scored."""
+MIN_TRAINING_SHARE = 1 / 3
 FIXED_ORDER_SECONDS = 10.0
 """Stimuli whose times vary less than this between showings have one order for everyone."""
 Kind = Literal["stimuli", "fixed order", "moments", "unknown"]
@@ -48,18 +51,25 @@ class StimulusBlocks:
         With `continuous` they are stretches of clips, and need their run's `source` too.
         """
         labels, times = trials["stimulus"], _middles(trials)
-        kind: Kind = "moments"
-        if labels.nunique() >= MIN_STIMULI and labels.notna().mean() >= MIN_LABELLED_SHARE:
-            shown = _clip_starts(trials) if continuous else times
-            spreads = pd.Series(shown).groupby(labels.to_numpy()).std()
-            fixed = spreads.median() < FIXED_ORDER_SECONDS and np.ptp(times) > 5 * GAP_SECONDS
-            kind = "fixed order" if fixed else "stimuli"
-        if kind == "stimuli":
-            names = np.unique(labels.fillna("").to_numpy(str))
-            blocks = assign_folds(names, BLOCKS, rng)
-            return cls(kind, dict(zip(names.tolist(), blocks.tolist(), strict=True)), np.empty(0))
         limits = np.unique(np.quantile(times, np.arange(1, BLOCKS) / BLOCKS, method="lower"))
-        return cls(kind, {}, limits[limits < times.max()])
+        limits = limits[limits < times.max()]
+        if labels.nunique() < MIN_STIMULI or labels.notna().mean() < MIN_LABELLED_SHARE:
+            return cls("moments", {}, limits)
+        shown = _clip_starts(trials) if continuous else times
+        spreads = pd.Series(shown).groupby(labels.to_numpy()).std()
+        if spreads.median() < FIXED_ORDER_SECONDS and np.ptp(times) > 5 * GAP_SECONDS:
+            by_time = cls("fixed order", {}, limits)
+            # Where each run is one film, a stretch of time holds all films, and leaves none.
+            if by_time.training_trials(trials, gap=0).mean(axis=1).min() >= MIN_TRAINING_SHARE:
+                return by_time
+        names = np.unique(labels.dropna().to_numpy(str))
+        blocks = assign_folds(names, BLOCKS, rng)
+        return cls("stimuli", dict(zip(names.tolist(), blocks.tolist(), strict=True)), np.empty(0))
+
+    @property
+    def named(self) -> bool:
+        """Whether the stimuli are known by their names."""
+        return self.kind in ("stimuli", "fixed order")
 
     @property
     def count(self) -> int:
@@ -68,25 +78,31 @@ class StimulusBlocks:
     def of_trials(self, trials: pd.DataFrame) -> NDArray:
         """Each trial's block. A stimulus that trained no model is given the first."""
         if self.kind == "stimuli":
-            return trials["stimulus"].fillna("").map(self.of_label).fillna(0).to_numpy(int)
-        return np.searchsorted(self.limits, _middles(trials))
+            blocks = trials["stimulus"].astype(object).map(self.of_label).fillna(0).to_numpy(int)
+        else:
+            blocks = np.searchsorted(self.limits, _middles(trials))
+        return np.where(self.named & trials["stimulus"].isna(), NO_BLOCK, blocks)
 
     def of_volumes(self, times: NDArray, trials: pd.DataFrame) -> NDArray:
-        """The block of each of a run's volumes: that of the rated trial that is nearest to it."""
-        if self.kind != "stimuli":
-            return np.searchsorted(self.limits, times)
+        """The block of each of a run's volumes: by its time, or by the nearest rated trial."""
+        by_time = np.searchsorted(self.limits, times)
+        if not self.named:
+            return by_time
         if trials.empty:
-            return np.zeros(len(times), dtype=int)
+            return np.full(len(times), NO_BLOCK)
         starts, stops = trials["start"].to_numpy(), trials["stop"].to_numpy()
         away = np.maximum(starts - times[:, None], times[:, None] - stops)
-        return self.of_trials(trials)[away.argmin(axis=1)]
+        nearest = self.of_trials(trials)[away.argmin(axis=1)]
+        return (
+            nearest if self.kind == "stimuli" else np.where(nearest == NO_BLOCK, nearest, by_time)
+        )
 
     def training_trials(self, trials: pd.DataFrame, gap: float = GAP_SECONDS) -> NDArray:
         """(blocks, trials): True where a trial may train the model that scores a block."""
         blocks, usable = self.of_trials(trials), []
         for block in range(self.count):
             held_out = trials[blocks == block]
-            excluded = blocks == block
+            excluded = np.isin(blocks, (block, NO_BLOCK))
             if self.kind != "stimuli":
                 first, last = held_out["start"].min() - gap, held_out["stop"].max() + gap
                 excluded |= ((trials["stop"] > first) & (trials["start"] < last)).to_numpy()

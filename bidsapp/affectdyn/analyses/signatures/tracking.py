@@ -24,10 +24,26 @@ from affectdyn.stats.tracking import TrackedRun
 _MEASURES = {"participant": "tracking_r", "group_mean": "tracking_group_r"}
 
 
-def stimulus_of(run: RunData) -> str:
-    """Runs are taken to show the same thing if they have the same session and run number."""
-    known = dict(run.record.name.key)
-    return "_".join(f"{key}-{known[key]}" for key in ("ses", "task", "run") if key in known)
+def films_of(runs: Sequence[RunData]) -> list[str]:
+    """For each run, a label that it shares with the runs that showed the same thing.
+
+    That is its session, task and run number, unless the events show that whole films came in
+    different orders. Then it is the film's name, with a number for a later viewing.
+    """
+    table = pd.DataFrame({"subject": [run.record.subject for run in runs]})
+    entities = (dict(run.record.name.key) for run in runs)
+    table["place"] = [
+        "_".join(f"{key}-{known[key]}" for key in ("ses", "task", "run") if key in known)
+        for known in entities
+    ]
+    names = (run.trials["stimulus"].dropna().unique() for run in runs)
+    table["film"] = [own[0] if len(own) == 1 else None for own in names]
+    if table["film"].isna().any() or table.groupby("place")["film"].nunique().max() == 1:
+        return list(table["place"])
+    earlier = table.groupby(["subject", "film"]).cumcount()
+    return list(
+        table["film"].where(earlier == 0, table["film"] + " (" + (earlier + 1).astype(str) + ")")
+    )
 
 
 @dataclass(frozen=True)
@@ -74,9 +90,10 @@ def _track(people: People, signatures: SignatureSet, findings: Findings) -> pd.D
     ]
     plain, convolved = [], []
     fewest = min(run.record.removed_dummy_scans or 0 for run, _, _ in scored)
-    for run, by_volume, by_window in scored:
+    films = films_of([run for run, _, _ in scored])
+    for (run, by_volume, by_window), film in zip(scored, films, strict=True):
         assert run.rating is not None
-        who = run.record.subject, stimulus_of(run)
+        who = run.record.subject, film
         # Runs are averaged row by row, so one that lost more dummy scans begins with empty rows.
         late = (run.record.removed_dummy_scans or 0) - fewest
         scores = _delayed(np.hstack([*by_window, by_volume]), late)

@@ -63,7 +63,7 @@ class Trainees:
         self._dataset = ""
         with suppress(InputError):
             about = read_json(cohorts[0].settings.bids_dir / "dataset_description.json")
-            self._dataset = str(about.get("Name", ""))
+            self._dataset = " ".join(str(about.get("Name", "")).split())
         self._runs: dict[str, dict[str, str]] = defaultdict(dict)
         self._runs_of_family: dict[str, set[str]] = defaultdict(set)
         for cohort in cohorts:

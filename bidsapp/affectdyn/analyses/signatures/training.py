@@ -22,6 +22,7 @@ from affectdyn.analyses.signatures.scoring import HeldOutSignatures
 from affectdyn.analyses.signatures.signature import Blocks, Signature, TrainedSignatures
 from affectdyn.analyses.signatures.stimuli import GAP_SECONDS
 from affectdyn.analyses.signatures.trials import rated_trial_of_volume
+from affectdyn.errors import listing
 from affectdyn.models import svr_validation as validation
 from affectdyn.models.connectivity import MIN_WINDOW_VOLUMES
 from affectdyn.models.svr import MIXES, LinearSVR, NestedCVSVR, Recipe, SVRFit, gram
@@ -232,6 +233,12 @@ def without_stimuli(
     def fit(usable: NDArray) -> dict[str, list[Signature]]:
         return held_out.fit_block(people, ratings, usable, pooling, make, rated.labels)
 
+    unnamed = trials["stimulus"].isna()
+    if rated.blocks.named and unnamed.any():
+        findings.notes.append(
+            f"{unnamed.sum()} trial(s) name no stimulus, so the tests on new stimuli neither train "
+            f"on them nor score them. They are in {listing(trials['source'][unnamed], most=3)}."
+        )
     by_block = []
     with findings.or_note("The signatures were not tested on new stimuli"):
         usable = list(rated.blocks.training_trials(trials, gap))

@@ -18,6 +18,7 @@ from affectdyn.inputs.events import (
     is_among,
     level_keys,
     select_trials,
+    stimulus_keys,
 )
 from affectdyn.inputs.tables import Table, as_numbers, level_key
 from affectdyn.models.single_trials import TrialEstimator, event_regressors, trial_estimator
@@ -87,7 +88,8 @@ def read_trials(
     matched = options.match and events.find(options.match)
     cause = options.mediate and events.find(options.mediate)
     named = [options.stimulus] if options.stimulus else STIMULUS_COLUMNS
-    stimulus = next(filter(None, map(events.find, named)), None)
+    filled = (one for one in map(events.find, named) if one and events.text(one).notna().any())
+    stimulus = next(filled, None)
     tested = rated or options.continuous
     trials = pd.DataFrame(
         {
@@ -97,8 +99,8 @@ def read_trials(
             "condition": conditions(events, options),
             "selected": (select_trials(events, options.trials) & rated).astype(int),
             "rating": ratings(events, options) if rated else np.nan,
-            "match": events.numbers(matched) if matched else np.nan,
-            "stimulus": level_keys(events.text(stimulus)) if stimulus and tested else None,
+            "match": _without_codes(events, matched) if matched else np.nan,
+            "stimulus": stimulus_keys(events.text(stimulus)) if stimulus and tested else None,
             "cause": _numbers_of_trials(events, cause, options) if cause else np.nan,
         }
     )
@@ -108,7 +110,17 @@ def read_trials(
 def _numbers_of_trials(events: Table, column: str, options: SignatureOptions) -> pd.Series:
     """A column's numbers in the selected events. Other events may hold anything there."""
     selected = select_trials(events, options.trials)
-    return events.select(selected.to_numpy()).numbers(column).reindex(selected.index)
+    return _without_codes(events.select(selected.to_numpy()), column).reindex(selected.index)
+
+
+def _without_codes(events: Table, column: str) -> pd.Series:
+    """A column's numbers, unless one of them is plainly a code for a missing value."""
+    values = events.numbers(column)
+    codes = plain_codes(values) if values.nunique() > 1 else []
+    if codes:
+        mend = "looks like a code for a missing value. Write n/a there"
+        raise events.fault(events.text(column)[values.isin(codes)], mend)
+    return values
 
 
 def located(
