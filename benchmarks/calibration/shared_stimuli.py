@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.ndimage import gaussian_filter1d
 
 from affectdyn.analyses.signatures import held_out, training
+from affectdyn.analyses.signatures.clips import in_one_order
 from affectdyn.analyses.signatures.continuous import segments
 from affectdyn.analyses.signatures.same_stimuli import on_same_stimuli
 from affectdyn.analyses.signatures.samples import quartiles
@@ -77,7 +78,7 @@ def tested(runs, repetition_time, names, rng, *, single_trials=False, continuous
         for usable in blocks.training_trials(trials)
     ]
     block_of, design = blocks.of_trials(trials), blocks.design(trials)
-    scores, tracked = {}, []
+    scores, tracked, shown = {}, [], []
     for person, estimates in zip(people, responses, strict=True):
         rows = np.unique(person.trials[person.trials >= 0])
         versions = [block[name][person.fold] for name in names for block in fitted]
@@ -93,6 +94,10 @@ def tested(runs, repetition_time, names, rng, *, single_trials=False, continuous
                 [held_out.own_block(one, own_blocks) for one in (every, windows)]
             )
             tracked.append(TrackedRun(courses, continuous[person.unit], person.unit, "film"))
+            if blocks.kind == "stimuli":
+                clips = trials.iloc[rows].groupby("stimulus", as_index=False)
+                spans = clips.agg(first=("onset", "min"), rows=("duration", "sum"))
+                shown.append(spans.astype({"first": int, "rows": int}))
         if single_trials:
             kinds["trial_r"] = [scorer.volumes(np.vstack(estimates))]
         for measure, parts in kinds.items():
@@ -120,6 +125,7 @@ def tested(runs, repetition_time, names, rng, *, single_trials=False, continuous
         paths = mediation(cause, by_regression, ratings, design, HELD_OUT_VARIANCE)
         found[f"mediation ({names[0]})"] = Finding.of(paths.indirect)
     if tracked:
+        tracked = in_one_order(tracked, shown) if shown else tracked
         r = track(tracked, 39, rng).widened(np.full(2, CROSS_VALIDATED_VARIANCE))
         found["tracking_r (in the training film, by volume)"] = tracking_finding(r.within[:, 0])
         found["tracking_r (in the training film)"] = tracking_finding(r.within[:, 1])
@@ -237,7 +243,11 @@ def named_scenes(rng, effect, *, shuffled=True, named=True, n_clips=24, seconds=
         moments = (seconds * order[:, None] + np.arange(seconds)).ravel()
         rating = (shared[moments] + _smooth(length, width, rng)) / np.sqrt(2)
         events = pd.DataFrame(
-            {"onset": seconds * np.arange(n_clips), "stimulus": order.astype(str)}
+            {
+                "onset": seconds * np.arange(n_clips),
+                "duration": seconds,
+                "stimulus": order.astype(str),
+            }
         )
         rated = pd.DataFrame({"time": times[:length], "rating": 5 + 2 * rating})
         trials = segments(rated, LAG, 1.0, events if named else None)
@@ -246,6 +256,36 @@ def named_scenes(rng, effect, *, shuffled=True, named=True, n_clips=24, seconds=
         series = _planted(viewer.parcels[np.ix_(volumes, parcels)], felt[viewer.subject], effect)
         runs.append((viewer.subject, series, trials))
     return tested(runs, 1.0, ("activation",), rng, continuous=felt)
+
+
+def shuffled_for_a_map(rng, effect, n_seen, n_clips=24, seconds=60):
+    """Real viewers see `n_seen` of the sitcom's clips, in two runs and in orders of their own.
+
+    A fixed map tracks a made-up rating that they nearly all share.
+    """
+    viewers, length = real_noise.runs("sitcom12", "sitcom"), n_clips * seconds
+    weights, width = rng.normal(size=200), rng.uniform(5, 30)
+    shared = _smooth(length, width, rng) + rng.normal(size=n_clips).repeat(seconds)
+    runs, shown = [], []
+    for viewer in viewers:
+        rating, scores = (
+            shared + 0.5 * _smooth(length, width, rng),
+            viewer.parcels[:length] @ weights,
+        )
+        scores = scores / scores.std() + effect * rating
+        for order in np.split(rng.permutation(n_clips)[:n_seen], 2):
+            moments = (seconds * order[:, None] + np.arange(seconds)).ravel()
+            own = scores[moments, None]
+            courses = np.hstack([own, window_means(own, 1.0)])
+            runs.append(TrackedRun(courses, rating[moments], viewer.subject, "film"))
+            first = seconds * np.arange(len(order))
+            shown.append(pd.DataFrame({"stimulus": order, "first": first, "rows": seconds}))
+    r = track(in_one_order(runs, shown), 99, rng)
+    return {
+        "tracking_r (map, by volume)": tracking_finding(r.within[:, 0]),
+        "tracking_r (map)": tracking_finding(r.within[:, 1]),
+        "tracking_group_r (map)": tracking_finding(r.group[:, 1]),
+    }
 
 
 def named_films(rng, effect, n_films=6, seconds=240):
@@ -258,7 +298,7 @@ def named_films(rng, effect, n_films=6, seconds=240):
         for film in rng.permutation(n_films):
             moments = seconds * film + np.arange(seconds)
             rated = pd.DataFrame({"time": np.arange(seconds), "rating": 5 + 2 * rating[moments]})
-            events = pd.DataFrame({"onset": [0], "stimulus": str(film)})
+            events = pd.DataFrame({"onset": [0], "duration": seconds, "stimulus": str(film)})
             felt = np.pad(rating[moments], (int(LAG), 0), mode="edge")
             volumes = seconds * film + np.arange(len(felt))
             series = _planted(viewer.parcels[np.ix_(volumes, parcels)], felt, effect)

@@ -300,6 +300,13 @@ def _scenes(order, shuffled):
     return Scenario(name, simulate, (PAPERS,), real=True, studies=200)
 
 
+def _shuffled_for_a_map(n_seen):
+    def simulate(rng, planted):
+        return shared_stimuli.shuffled_for_a_map(rng, 0.15 * planted, n_seen)
+
+    return Scenario(f"sitcom12, a map and {n_seen} of 24 shuffled clips", simulate, real=True)
+
+
 def _unnamed(name, study, *tests, real=False):
     return Scenario(name, *shared_stimuli.unnamed(study, tests), real=real, studies=50)
 
@@ -363,6 +370,8 @@ SCENARIOS = [
     ),
     _scenes("in shuffled order", shuffled=True),
     _scenes("in one order", shuffled=False),
+    _shuffled_for_a_map(24),
+    _shuffled_for_a_map(12),
     Scenario(
         "sitcom12 cut into six named films, one for each run",
         lambda rng, planted: shared_stimuli.named_films(rng, 0.15 * planted),

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy.ndimage import gaussian_filter1d
 
+from affectdyn.analyses.signatures.clips import ratings_disagree
 from affectdyn.analyses.signatures.continuous import segments
 from affectdyn.analyses.signatures.one_order import patterns_come_again, rated_in_one_order
 from affectdyn.analyses.signatures.same_stimuli import NEW, Shown
@@ -14,6 +15,7 @@ from affectdyn.analyses.signatures.stimuli import GAP_SECONDS, StimulusBlocks
 from affectdyn.inputs.events import stimulus_keys
 from affectdyn.inputs.tables import level_key
 from affectdyn.models.single_trials import event_regressors
+from affectdyn.stats.tracking import TrackedRun
 from commands import affectdyn, read_tsv, results
 
 QUICK = "repeats = 1\nsplits = 10\npermutations = 19\nbootstraps = 0\nsubsets = 0\nmix = 0.5\n"
@@ -162,13 +164,15 @@ def test_a_saved_model_knows_its_stimuli_again(
 
 
 def test_without_names_a_film_is_told_by_its_task_or_by_its_rating():
-    assert Shown("film").may_overlap(Shown("Film", ["a"]))
-    assert not Shown("film").may_overlap(Shown("clips"))
+    assert Shown("film").may_be_known_from(Shown("Film", {"a": 1}))
+    assert not Shown("film").may_be_known_from(Shown("clips"))
     rng, rising = np.random.default_rng(0), np.linspace(0, 3, 120)
     films = gaussian_filter1d(rng.normal(size=(101, 120)), 2) + rising
     trained = Shown("drug", courses=films[:1])
-    assert trained.may_overlap(Shown("placebo", courses=films[:1] + 0.2 * rng.normal(size=120)))
-    assert sum(trained.may_overlap(Shown("other", courses=[film])) for film in films[1:]) <= 5
+    assert trained.may_be_known_from(
+        Shown("placebo", courses=films[:1] + 0.2 * rng.normal(size=120))
+    )
+    assert sum(trained.may_be_known_from(Shown("other", courses=[film])) for film in films[1:]) <= 5
 
 
 def test_a_true_signal_is_found_in_new_clips_and_mediates(tmp_path):
@@ -284,17 +288,41 @@ def test_films_that_each_fill_a_run_are_held_out_whole_and_averaged_by_name(tmp_
     row = analyse(tmp_path, settings + QUICK).loc[NEW, "activation"]
     assert row["estimate"] > 0.5 and row["p"] < 0.01
     means = read_tsv(next(tmp_path.glob("out/group/*/*/tracking_mean.tsv")))
-    np.testing.assert_allclose(
-        means.loc[means["stimulus"] == "film3", "rating"], films[3], atol=1e-6
-    )
+    within = films - films.mean(axis=1, keepdims=True)
+    np.testing.assert_allclose(means["rating"], within.ravel(), atol=1e-6)
 
 
-@pytest.mark.parametrize(("durations", "named"), [([4, 40] * 6, True), ([2] * 100 + [64], False)])
-def test_stretches_take_the_names_of_long_clips_but_not_of_brief_pictures(durations, named):
-    rating = pd.DataFrame({"time": np.arange(0.0, 264, 2), "rating": np.arange(132)})
-    onsets = np.cumsum(durations) - durations
-    found = segments(rating, 5, 2, pd.DataFrame({"onset": onsets, "stimulus": onsets.astype(str)}))
-    assert set(found["stimulus"].dropna()) == set(onsets[1::2].astype(str) if named else [])
+@pytest.mark.parametrize(
+    ("events", "stretches"),
+    [
+        ([(0, 4, "+"), (4, 40, "a"), (44, 4, "+"), (48, 52, "b")], "aaaabbbbb"),
+        ([(0, 40, "a"), (40, 30, None), (70, 30, "b")], "aaaabbb"),
+        ([(0, 100, "a"), (0, 50, None), (20, 2, "probe"), (50, 50, None)], "a" * 10),
+        ([(20, 0, "a"), (60, np.nan, "b")], "aaaabbbb"),
+        ([(0, 30, "a"), *((at, 2, str(at)) for at in range(30, 100, 2))], "-" * 10),
+    ],
+    ids=["fixation", "an unnamed clip", "events within a film", "no durations", "brief pictures"],
+)
+def test_stretches_take_the_name_of_their_own_clip(events, stretches):
+    rating = pd.DataFrame({"time": np.arange(0.0, 100, 2), "rating": np.arange(50)})
+    found = segments(rating, 5, 2, pd.DataFrame(events, columns=["onset", "duration", "stimulus"]))
+    assert "".join(found["stimulus"].fillna("-")) == stretches
+
+
+def test_a_fixation_cross_does_not_make_two_films_one_but_a_few_clips_do():
+    trained = Shown("a", {"alien": 0.98, "cross": 0.02})
+    assert not Shown("a", {"jaws": 0.98, "cross": 0.02}).may_be_known_from(trained)
+    assert Shown("b", {"alien": 0.1}).may_be_known_from(trained)
+
+
+@pytest.mark.parametrize("n_orders", [1, 12])
+def test_unnamed_shuffled_clips_show_in_their_ratings(n_orders):
+    rng = np.random.default_rng(0)
+    usual, habituation = rng.normal(size=20), np.linspace(4, 0, 200)
+    orders = [rng.permutation(20) for _ in range(n_orders)] * (12 // n_orders)
+    ratings = [usual[order].repeat(10) + rng.normal(size=200) + habituation for order in orders]
+    runs = [TrackedRun(one[:, None], one, str(who), "film") for who, one in enumerate(ratings)]
+    assert ratings_disagree(runs) == (n_orders > 1)
 
 
 @pytest.mark.parametrize("kind", ["stimuli", "fixed order", "moments"])

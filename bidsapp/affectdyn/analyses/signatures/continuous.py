@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from affectdyn.analyses.signatures.clips import named_clips
 from affectdyn.analyses.signatures.options import SignatureOptions
 from affectdyn.analyses.signatures.trials import located
 from affectdyn.errors import InputError, listing
@@ -89,26 +90,24 @@ def segments(
     """A run cut into stretches, as trials whose rating is the mean over each.
 
     A stretch lasts 10 s, or as long as connectivity needs. It has no rating unless half of it does.
-    Where the `events` name clips that are no briefer, for half of the run or more, stretches begin
-    afresh with each named event and take its `stimulus`, so that clips can be held out in whatever
-    order they came.
+    Where the `events` name clips, stretches begin afresh with each and take its `stimulus`, so that
+    clips can be held out in whatever order they came. The rest of such a run has no stretches.
     """
-    times = rating["time"].to_numpy(float)
     length = max(SEGMENT_SECONDS, MIN_WINDOW_VOLUMES * repetition_time)
-    clips = pd.Series({0.0: None})
-    if events is not None:
-        named = events.dropna(subset="stimulus").groupby("onset")["stimulus"].first()
-        lasting = np.diff(np.append(named.index.to_numpy(float), times[-1]))
-        if lasting[lasting >= length].sum() >= np.ptp(times) / 2 > 0:
-            clips = named
-    starts = clips.index.to_numpy(float)
-    clip = np.maximum(np.searchsorted(starts, times, side="right") - 1, 0)
-    onsets = starts[clip] + (times - starts[clip]) // length * length
+    times = rating["time"].to_numpy(float)
+    clips = None if events is None else named_clips(events, times)
+    if clips is None or clips.empty:
+        clips = pd.DataFrame({"stimulus": [None], "onset": min(times[0], 0), "stop": np.inf})
+    spans = pd.IntervalIndex.from_arrays(clips["onset"], clips["stop"], closed="left")
+    clip = spans.get_indexer(pd.Index(times))
+    rating, clips = rating[clip >= 0], clips.iloc[clip[clip >= 0]]
+    starts, stops = clips[["onset", "stop"]].to_numpy(float).T
+    onsets = starts + (rating["time"].to_numpy(float) - starts) // length * length
     table = pd.DataFrame(
         {
             "onset": onsets,
-            "duration": np.minimum(length, np.append(starts[1:], np.inf)[clip] - onsets),
-            "stimulus": clips.to_numpy()[clip],
+            "duration": np.minimum(length, stops - onsets),
+            "stimulus": clips["stimulus"].to_numpy(),
             "selected": 1,
         }
     ).drop_duplicates("onset")

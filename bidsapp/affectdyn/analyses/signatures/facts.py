@@ -93,6 +93,8 @@ class Facts(BaseModel):
     samples: SampleFacts | None = None
     stimuli: StimulusFacts | None = None
     training: TrainingFacts | None = None
+    clips_reordered: bool = False
+    """Whether clips were put in one order to track the rating."""
     specificity: ConditionFacts | None = None
 
     @classmethod

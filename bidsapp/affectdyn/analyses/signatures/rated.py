@@ -17,7 +17,13 @@ from affectdyn.analyses.signatures.one_order import patterns_come_again, rated_i
 from affectdyn.analyses.signatures.options import SignatureOptions
 from affectdyn.analyses.signatures.samples import Sample
 from affectdyn.analyses.signatures.scoring import ParticipantScorer, SignatureSet
-from affectdyn.analyses.signatures.stimuli import MIN_LABELLED_SHARE, MIN_STIMULI, StimulusBlocks
+from affectdyn.analyses.signatures.stimuli import (
+    FIXED_ORDER_SECONDS,
+    MIN_LABELLED_SHARE,
+    MIN_STIMULI,
+    StimulusBlocks,
+    spreads_in_time,
+)
 from affectdyn.analyses.signatures.trials import rated_trial_of_volume
 from affectdyn.errors import listing
 from affectdyn.models.svr_validation import Outcomes
@@ -26,6 +32,8 @@ from affectdyn.stages.findings import Findings
 from affectdyn.stats.prediction import defined_mean
 
 NOT_TRAINED = "No signature was trained"
+MIN_SHARE_IN_PLACE = 0.8
+"""Of a film's stretches. The others may be of a fixation cross that comes before it and after."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +114,11 @@ def _rated_samples(people: People, signatures: SignatureSet, findings: Findings)
 
     trials = sampling.trial_table(people, findings.cohort.units, options)
     blocks = StimulusBlocks.of(trials, findings.rng("stimuli"), continuous=continuous)
-    doubt = _doubt_about_stimuli(people, trials, labels) if blocks.kind == "moments" else None
+    doubt = (
+        _doubt_about_stimuli(people, trials, labels, continuous)
+        if blocks.kind == "moments"
+        else None
+    )
     if doubt:
         blocks = replace(blocks, kind="unknown")
     facts = SampleFacts(
@@ -131,17 +143,23 @@ def _rated_samples(people: People, signatures: SignatureSet, findings: Findings)
     )
 
 
-def _doubt_about_stimuli(people: People, trials: pd.DataFrame, labels: list[str]) -> str | None:
+def _doubt_about_stimuli(
+    people: People, trials: pd.DataFrame, labels: list[str], continuous: bool
+) -> str | None:
     """Why a stretch of time may not hold out its stimuli, or None where the data say it does."""
-    if trials.groupby("source")["stimulus"].nunique().max() > 1:
+    names = trials.groupby("source")["stimulus"]
+    spreads = trials["stimulus"].map(spreads_in_time(trials, continuous=continuous))
+    in_place = continuous and (spreads < FIXED_ORDER_SECONDS).mean() >= MIN_SHARE_IN_PLACE
+    if names.nunique().max() > 1 and not in_place:
         return (
             f"The events name fewer than {MIN_STIMULI} stimuli, or those of under "
             f"{MIN_LABELLED_SHARE:.0%} of the trials."
         )
     unnamed = "The stimuli are not named"
     if trials["stimulus"].notna().all():
-        # Each run is one film, which may have come earlier or later in the session.
-        unnamed, trials = "Too few stimuli are named", trials.assign(run=trials["stimulus"])
+        # A run goes by its main film, which may have come earlier or later in the session.
+        films = names.transform(lambda own: own.mode().iloc[0])
+        unnamed, trials = "Too few stimuli are named", trials.assign(run=films)
     if not rated_in_one_order(trials):
         return f"{unnamed}, and the ratings do not show one order for everyone."
     patterns = np.empty((len(trials), len(labels)))

@@ -62,7 +62,7 @@ def save(
         samples=len(rated.samples),
         accuracy={**rows["estimate"].to_dict(), "p": rows.at["cv_r", "p"]},
         family_column=cohort.settings.group.family,
-        training_stimuli=tuple(trained.stimuli),
+        training_stimuli=dict(trained.stimuli),
         training_courses=tuple(map(tuple, trained.courses)),
         **remembered(trainees),
     )

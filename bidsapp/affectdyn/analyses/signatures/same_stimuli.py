@@ -5,13 +5,16 @@ So such a test never goes by the name of a test that holds for new stimuli.
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from itertools import product
+from types import MappingProxyType
 from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
+from affectdyn.analyses.signatures.clips import named_clips
 from affectdyn.analyses.signatures.derivatives import People, RunData, all_runs, load_runs
 from affectdyn.analyses.signatures.saved import SavedSignature
 from affectdyn.analyses.signatures.stimuli import MIN_LABELLED_SHARE
@@ -20,6 +23,8 @@ from affectdyn.stats.prediction import pearson
 
 NEW, SAME = "new_stimuli_r", "same_stimuli_r"
 _TEST = ["ci_low", "ci_high", "statistic", "p", "p_corrected"]
+MIN_KNOWN_SHARE = 0.04
+"""Less than this is such as a fixation cross, which two different films may have in common."""
 STEP_SECONDS = 5.0
 SAME_FILM_R = 0.5
 """Two mean ratings that correlate at least this well, and are about as long, are of one film."""
@@ -31,37 +36,48 @@ class Shown(NamedTuple):
 
     Attributes
     ----------
-    stimuli : digests of the stimuli's names, if the events give them
+    stimuli : by a digest of each stimulus's name, its share of the rated trials or of the time
     courses : for each session and run number, the mean continuous rating every `STEP_SECONDS`
     """
 
     task: str
-    stimuli: Sequence[str] = ()
+    stimuli: Mapping[str, float] = MappingProxyType({})
     courses: Sequence[Sequence[float]] = ()
 
     @classmethod
     def to(cls, people: People, task: str) -> Self:
         runs = all_runs(people)
-        return cls(task, _digests_of_names(runs), _mean_courses(runs))
+        return cls(task, _shares_by_digest(runs), _mean_courses(runs))
 
-    def may_overlap(self, other: "Shown") -> bool:
-        """Judged by the stimuli's names where both have them; otherwise by tasks and ratings."""
-        if self.stimuli and other.stimuli:
-            return not set(self.stimuli).isdisjoint(other.stimuli)
-        same_film = any(_alike(*pair) for pair in product(self.courses, other.courses))
-        return same_film or self.task.casefold() == other.task.casefold()
+    def may_be_known_from(self, training: "Shown") -> bool:
+        """Judged by the stimuli's names and, unless both have them, by tasks and ratings too."""
+        shared = sum(share for name, share in self.stimuli.items() if name in training.stimuli)
+        if shared >= MIN_KNOWN_SHARE:
+            return True
+        if all(sum(one.stimuli.values()) >= MIN_LABELLED_SHARE for one in (self, training)):
+            return False
+        same_film = any(_alike(*pair) for pair in product(self.courses, training.courses))
+        return same_film or self.task.casefold() == training.task.casefold()
 
 
-def _digests_of_names(runs: Sequence[RunData]) -> list[str]:
-    """Of the rated trials or, in a run that has none, of all events. Empty if many are unnamed."""
-    names: list[str | None] = []
+def _shares_by_digest(runs: Sequence[RunData]) -> dict[str, float]:
+    shares: Counter[str] = Counter()
     for run in runs:
-        rated = run.trials.dropna(subset="rating")["stimulus"]
-        names += list(rated) or list(run.trials["stimulus"].dropna()) or [None]
-    named = pd.Series(names, dtype=object).dropna()
-    if len(named) < MIN_LABELLED_SHARE * len(names):
-        return []
-    return sorted(hashlib.sha256(name.encode()).hexdigest()[:16] for name in named.unique())
+        for name, share in _shares_of_run(run).items():
+            shares[hashlib.sha256(str(name).encode()).hexdigest()[:16]] += share / len(runs)
+    return {name: round(shares[name], 8) for name in sorted(shares)}
+
+
+def _shares_of_run(run: RunData) -> pd.Series:
+    """By stimulus, its share of the rated trials; or else of the run's time, or of its events."""
+    rated, events = run.trials.dropna(subset="rating"), run.trials.dropna(subset="stimulus")
+    if len(rated):
+        return rated["stimulus"].value_counts() / len(rated)
+    clips = named_clips(run.trials, run.times) if len(events) else events
+    if clips.empty:
+        return events["stimulus"].value_counts(normalize=True)
+    seconds = clips["stop"].clip(upper=run.times[-1]) - clips["onset"]
+    return seconds.groupby(clips["stimulus"]).sum() / max(seconds.sum(), np.ptp(run.times))
 
 
 def _mean_courses(runs: Sequence[RunData]) -> list[list[float]]:
@@ -102,7 +118,7 @@ def familiar_models(cohort: Cohort) -> list[str]:
     familiar = []
     for one in map(SavedSignature.load, cohort.models):
         trained_on = one.details.training_stimuli, one.details.training_courses
-        if shown.may_overlap(Shown(one.model.card.task, *trained_on)):
+        if shown.may_be_known_from(Shown(one.model.card.task, *trained_on)):
             familiar.append(one.name)
     return familiar
 

@@ -51,7 +51,7 @@ class Details(BaseModel):
     salt: str | None = None
     """What `trainees.sealed` has hashed those with."""
     family_column: str | None = None
-    training_stimuli: tuple[str, ...] = ()
+    training_stimuli: dict[str, float] = {}
     training_courses: tuple[tuple[float, ...], ...] = ()
     """With `training_stimuli`, what it was trained on, as `same_stimuli.Shown` has it."""
 

@@ -128,7 +128,7 @@ def choose(
                     by_block[name][str(subject)] = [
                         one[features][fold] for one in held_out.by_block
                     ]
-            elif shown.may_overlap(Shown(training.task, training.stimuli, training.courses)):
+            elif shown.may_be_known_from(Shown(training.task, training.stimuli, training.courses)):
                 familiar.add(name)
     if familiar and any(run.rating is not None for run in all_runs(runs.people)):
         findings.notes.append(

@@ -1,6 +1,6 @@
 """A linear signature on parcels' activation and connectivity, and how it scores a run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -88,7 +88,7 @@ class TrainedSignatures:
 
     cohort: str
     task: str
-    stimuli: Sequence[str]
+    stimuli: Mapping[str, float]
     courses: Sequence[Sequence[float]]
     preprocessing: tuple
     of_everyone: dict[str, Signature]

@@ -55,8 +55,7 @@ class StimulusBlocks:
         limits = limits[limits < times.max()]
         if labels.nunique() < MIN_STIMULI or labels.notna().mean() < MIN_LABELLED_SHARE:
             return cls("moments", {}, limits)
-        shown = _clip_starts(trials) if continuous else times
-        spreads = pd.Series(shown).groupby(labels.to_numpy()).std()
+        spreads = spreads_in_time(trials, continuous=continuous)
         if spreads.median() < FIXED_ORDER_SECONDS and np.ptp(times) > 5 * GAP_SECONDS:
             by_time = cls("fixed order", {}, limits)
             # Where each run is one film, a stretch of time holds all films, and leaves none.
@@ -116,6 +115,12 @@ class StimulusBlocks:
         subjects, units, runs = trials[["subject", "unit", "source"]].to_numpy(str).T
         stimuli = trials["stimulus"].fillna("").to_numpy(str) if self.kind == "stimuli" else None
         return TrialDesign(subjects, units, runs, trials["place"].to_numpy(int), stimuli)
+
+
+def spreads_in_time(trials: pd.DataFrame, *, continuous: bool) -> pd.Series:
+    """By stimulus, the standard deviation of the times at which it was shown."""
+    shown = _clip_starts(trials) if continuous else _middles(trials)
+    return pd.Series(shown).groupby(trials["stimulus"].to_numpy()).std()
 
 
 def _middles(trials: pd.DataFrame) -> NDArray:

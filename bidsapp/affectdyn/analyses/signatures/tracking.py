@@ -8,10 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from affectdyn.analyses.signatures.clips import in_one_order, named_clips, ratings_disagree
 from affectdyn.analyses.signatures.derivatives import People, RunData, all_runs
+from affectdyn.analyses.signatures.facts import Facts
 from affectdyn.analyses.signatures.options import SignatureOptions
 from affectdyn.analyses.signatures.same_stimuli import as_results
 from affectdyn.analyses.signatures.scoring import ParticipantScorer, SignatureSet
+from affectdyn.analyses.signatures.stimuli import MIN_LABELLED_SHARE
 from affectdyn.errors import listing
 from affectdyn.stages.cohort import Cohort
 from affectdyn.stages.findings import Findings
@@ -24,26 +27,10 @@ from affectdyn.stats.tracking import TrackedRun
 _MEASURES = {"participant": "tracking_r", "group_mean": "tracking_group_r"}
 
 
-def films_of(runs: Sequence[RunData]) -> list[str]:
-    """For each run, a label that it shares with the runs that showed the same thing.
-
-    That is its session, task and run number, unless the events show that whole films came in
-    different orders. Then it is the film's name, with a number for a later viewing.
-    """
-    table = pd.DataFrame({"subject": [run.record.subject for run in runs]})
-    entities = (dict(run.record.name.key) for run in runs)
-    table["place"] = [
-        "_".join(f"{key}-{known[key]}" for key in ("ses", "task", "run") if key in known)
-        for known in entities
-    ]
-    names = (run.trials["stimulus"].dropna().unique() for run in runs)
-    table["film"] = [own[0] if len(own) == 1 else None for own in names]
-    if table["film"].isna().any() or table.groupby("place")["film"].nunique().max() == 1:
-        return list(table["place"])
-    earlier = table.groupby(["subject", "film"]).cumcount()
-    return list(
-        table["film"].where(earlier == 0, table["film"] + " (" + (earlier + 1).astype(str) + ")")
-    )
+def stimulus_of(run: RunData) -> str:
+    """Runs are taken to show the same thing if they have the same session and run number."""
+    known = dict(run.record.name.key)
+    return "_".join(f"{key}-{known[key]}" for key in ("ses", "task", "run") if key in known)
 
 
 @dataclass(frozen=True)
@@ -90,10 +77,9 @@ def _track(people: People, signatures: SignatureSet, findings: Findings) -> pd.D
     ]
     plain, convolved = [], []
     fewest = min(run.record.removed_dummy_scans or 0 for run, _, _ in scored)
-    films = films_of([run for run, _, _ in scored])
-    for (run, by_volume, by_window), film in zip(scored, films, strict=True):
+    for run, by_volume, by_window in scored:
         assert run.rating is not None
-        who = run.record.subject, film
+        who = run.record.subject, stimulus_of(run)
         # Runs are averaged row by row, so one that lost more dummy scans begins with empty rows.
         late = (run.record.removed_dummy_scans or 0) - fewest
         scores = _delayed(np.hstack([*by_window, by_volume]), late)
@@ -105,9 +91,35 @@ def _track(people: People, signatures: SignatureSet, findings: Findings) -> pd.D
         ("volume", np.nan),
         ("volume_hrf", np.nan),
     ]
+    runs = [run for run, _, _ in scored]
+    times = [_times(run, len(one.rating)) for run, one in zip(runs, plain, strict=True)]
+    _write_runs(runs, plain, times, names, findings)
+    z = [tracking.run_fisher_z(one)[: len(names)] for one in plain]
+
+    shown = [_rows_of_clips(run, own) for run, own in zip(runs, times, strict=True)]
+    named = np.mean([len(clips) > 0 for clips in shown]) >= MIN_LABELLED_SHARE
+    orders = {
+        (one.stimulus, *clips["stimulus"])
+        for one, clips in zip(plain, shown, strict=True)
+        if len(clips)
+    }
+    if named and len(orders) > len({order[0] for order in orders}):
+        findings.facts = Facts(clips_reordered=True).as_json()
+        unnamed = [run.record.source for run, own in zip(runs, shown, strict=True) if own.empty]
+        if unnamed:
+            findings.notes.append(f"Runs that name no clips are not tracked: {listing(unnamed)}.")
+        plain, convolved = in_one_order(plain, shown), in_one_order(convolved, shown)
+        times = [runs[0].repetition_time * np.arange(len(plain[0].rating))] * len(plain)
+    has_events = np.median([len(run.trials) for run in runs]) > 1
+    order_unknown = not named and has_events and ratings_disagree(plain)
+    if order_unknown:
+        findings.notes.append(
+            "The events name no clips, and the continuous ratings do not show one order for "
+            "everyone, so tracking is tested only for the stimuli that were shown."
+        )
     parts = [
-        tracking.track(runs, options.surrogates, findings.rng("tracking"))
-        for runs in (plain, convolved)
+        tracking.track(own, options.surrogates, findings.rng("tracking"))
+        for own in (plain, convolved)
     ]
     found = tracking.Tracking(*map(np.hstack, zip(*parts, strict=True)))
     found = found.widened(np.tile([signatures.inflation(name) for name in names], len(kinds)))
@@ -119,14 +131,24 @@ def _track(people: People, signatures: SignatureSet, findings: Findings) -> pd.D
         raise Untestable(
             f"no run has {tracking.MIN_VOLUMES} volumes with both a score and a changing rating"
         )
-    table["same_stimuli"] = table["signature"].map(signatures.may_know_stimuli).astype(int)
+    table["same_stimuli"] = (
+        table["signature"].map(signatures.may_know_stimuli) | order_unknown
+    ).astype(int)
     findings.table("tracking", table)
     leading = table[table["window"] == options.window]
     tests = leading.assign(term=leading["signature"], measure=leading["level"].map(_MEASURES))
     findings.add_all(as_results(tests))
-    _write_courses([run for run, _, _ in scored], plain, names, findings)
-    z = [tracking.run_fisher_z(one)[: len(names)] for one in plain]
-    return pd.DataFrame(z, [run.record.source for run, _, _ in scored], names)
+    _write_means(plain, times, names, findings)
+    return pd.DataFrame(z, [run.record.source for run in runs], names)
+
+
+def _rows_of_clips(run: RunData, times: NDArray) -> pd.DataFrame:
+    """The run's named clips, each with its `first` row and its number of `rows`."""
+    clips = named_clips(run.trials, times)
+    first, last = (
+        np.searchsorted(times, clips[edge].to_numpy(float)) for edge in ("onset", "stop")
+    )
+    return clips.assign(first=first, rows=last - first)
 
 
 def _delayed(values: NDArray, n_rows: int) -> NDArray:
@@ -160,28 +182,27 @@ def _table(found: tracking.Tracking, about: list[dict[str, Any]]) -> pd.DataFram
     return table
 
 
-def _write_courses(
+def _write_runs(
     runs: list[RunData],
     tracked: list[TrackedRun],
+    times: list[NDArray],
     names: list[str],
     findings: Findings,
 ) -> None:
-    """Scores in the leading window: each run's, and their mean over the runs of each stimulus."""
+    """Each run's scores in the leading window."""
+    columns, tables = [f"{name}_window" for name in names], []
+    for run, one, own in zip(runs, tracked, times, strict=True):
+        table = pd.DataFrame({"source": run.record.source, "time": own, "rating": one.rating})
+        tables.append(table.join(pd.DataFrame(one.scores[:, : len(names)], columns=columns)))
+    findings.table("tracking_runs", pd.concat(tables))
+
+
+def _write_means(
+    tracked: list[TrackedRun], times: list[NDArray], names: list[str], findings: Findings
+) -> None:
+    """The mean of those scores over the runs of each stimulus."""
     leading = [one._replace(scores=one.scores[:, : len(names)]) for one in tracked]
     columns = [f"{name}_window" for name in names]
-    findings.table(
-        "tracking_runs",
-        pd.concat(
-            pd.DataFrame(
-                {
-                    "source": run.record.source,
-                    "time": _times(run, len(one.rating)),
-                    "rating": one.rating,
-                }
-            ).join(pd.DataFrame(one.scores, columns=columns))
-            for run, one in zip(runs, leading, strict=True)
-        ),
-    )
     courses = []
     for stimulus in dict.fromkeys(one.stimulus for one in leading):
         own = [at for at, one in enumerate(leading) if one.stimulus == stimulus]
@@ -191,8 +212,8 @@ def _write_courses(
         residuals -= defined_mean(residuals, axis=1)[:, None]
         spare = np.sum(~np.isnan(residuals), axis=0) - 1
         errors = np.sqrt(defined_mean(residuals**2, axis=0) / np.where(spare > 0, spare, np.nan))
-        times = max((_times(runs[at], len(leading[at].rating)) for at in own), key=len)
-        course = pd.DataFrame({"stimulus": stimulus, "time": times, "rating": mean.rating})
+        longest = max((times[at] for at in own), key=len)
+        course = pd.DataFrame({"stimulus": stimulus, "time": longest, "rating": mean.rating})
         course[columns], course[[f"{name}_sem" for name in names]] = mean.scores, errors
         courses.append(course)
     findings.table("tracking_mean", pd.concat(courses))

@@ -168,8 +168,12 @@ class _Tests:
         return HELD_OUT_VARIANCE if self._names[term] in self.signatures.by_block else 1.0
 
     def _flagged(self, rows: pd.DataFrame) -> pd.DataFrame:
-        names = rows["signature"].map(self._names)
-        return rows.assign(same_stimuli=names.map(self.signatures.may_know_stimuli).astype(int))
+        """Unless the stimuli are known, the variance cannot count them, even for a map."""
+        known = rows["signature"].map(self._may_know_stimuli)
+        return rows.assign(same_stimuli=(known | self._stimuli_unknown).astype(int))
+
+    def _may_know_stimuli(self, term: str) -> bool:
+        return self.signatures.may_know_stimuli(self._names[term])
 
     def _add_rows(self, measure: str, rows: pd.DataFrame) -> pd.DataFrame:
         """The leading feature set was named beforehand, so it is corrected apart from the rest."""
@@ -179,14 +183,9 @@ class _Tests:
         corrected = rows.groupby(leads)["p"].transform(holm)
         rows = self._flagged(rows.assign(p_corrected=corrected, measure=measure))
         results = as_results(rows)
-        if measure == NEW:
-            # Stimuli that a signature may know give no estimate for new ones. A map's are new to
-            # it, but unless they are known the variance cannot count them.
-            known = rows.loc[rows["same_stimuli"] == 1, "term"]
-            if self._stimuli_unknown:
-                results = as_results(rows.assign(same_stimuli=1))
-            results = results[(results["measure"] != NEW) | ~results["term"].isin(known)]
-        self.findings.add_all(results)
+        # Stimuli that a signature may know give not even an estimate for new ones.
+        known = results["signature"].map(self._may_know_stimuli)
+        self.findings.add_all(results[~(known & (results["measure"] == NEW))])
         return rows
 
 

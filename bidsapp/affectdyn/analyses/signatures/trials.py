@@ -87,10 +87,7 @@ def read_trials(
     rated = bool(options.rating and events.find(options.rating))
     matched = options.match and events.find(options.match)
     cause = options.mediate and events.find(options.mediate)
-    named = [options.stimulus] if options.stimulus else STIMULUS_COLUMNS
-    filled = (one for one in map(events.find, named) if one and events.text(one).notna().any())
-    stimulus = next(filled, None)
-    tested = rated or options.continuous
+    given = ratings(events, options) if rated else pd.Series(np.nan, durations.index)
     trials = pd.DataFrame(
         {
             "onset": events.numbers("onset"),
@@ -98,13 +95,23 @@ def read_trials(
             "trial_type": events.levels(TRIAL_TYPE) if events.find(TRIAL_TYPE) else None,
             "condition": conditions(events, options),
             "selected": (select_trials(events, options.trials) & rated).astype(int),
-            "rating": ratings(events, options) if rated else np.nan,
+            "rating": given,
             "match": _without_codes(events, matched) if matched else np.nan,
-            "stimulus": stimulus_keys(events.text(stimulus)) if stimulus and tested else None,
+            "stimulus": _stimuli(events, given.notna(), options),
             "cause": _numbers_of_trials(events, cause, options) if cause else np.nan,
         }
     )
     return located(trials.dropna(subset="onset"), options.shift, times, repetition_time)
+
+
+def _stimuli(events: Table, rated: pd.Series, options: SignatureOptions) -> pd.Series | None:
+    """From the first column that names a rated event or, where none is rated, any event."""
+    columns = [options.stimulus] if options.stimulus else STIMULUS_COLUMNS
+    for column in filter(None, map(events.find, columns)):
+        names = events.text(column)
+        if (names[rated] if rated.any() else names).notna().any():
+            return stimulus_keys(names)
+    return None
 
 
 def _numbers_of_trials(events: Table, column: str, options: SignatureOptions) -> pd.Series:
