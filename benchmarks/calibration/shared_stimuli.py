@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.ndimage import gaussian_filter1d
 
 from affectdyn.analyses.signatures import held_out, training
-from affectdyn.analyses.signatures.clips import in_one_order
+from affectdyn.analyses.signatures.clips import CLIP_VARIANCE, in_one_order
 from affectdyn.analyses.signatures.continuous import segments
 from affectdyn.analyses.signatures.same_stimuli import on_same_stimuli
 from affectdyn.analyses.signatures.samples import quartiles
@@ -280,7 +280,26 @@ def shuffled_for_a_map(rng, effect, n_seen, n_clips=24, seconds=60):
             runs.append(TrackedRun(courses, rating[moments], viewer.subject, "film"))
             first = seconds * np.arange(len(order))
             shown.append(pd.DataFrame({"stimulus": order, "first": first, "rows": seconds}))
-    r = track(in_one_order(runs, shown), 99, rng)
+    return _tracked_by_a_map(runs, shown, rng)
+
+
+def stepping_clips(rng, effect, n_clips=12, volumes=20):
+    """A map's score and a made-up rating each keep one level throughout a clip."""
+    usual_score, usual_rating = rng.normal(size=(2, n_clips))
+    runs, shown = [], []
+    for viewer in range(20):
+        order = rng.permutation(n_clips)
+        rating = (usual_rating[order] + 0.3 * rng.normal(size=n_clips)).repeat(volumes)
+        scores = usual_score[order].repeat(volumes) + effect * rating + rng.normal(size=len(rating))
+        courses = np.column_stack([scores, window_means(scores[:, None], 2.0)])
+        runs.append(TrackedRun(courses, rating, str(viewer), "clips"))
+        first = volumes * np.arange(n_clips)
+        shown.append(pd.DataFrame({"stimulus": order, "first": first, "rows": volumes}))
+    return _tracked_by_a_map(runs, shown, rng)
+
+
+def _tracked_by_a_map(runs, shown, rng):
+    r = track(in_one_order(runs, shown), 99, rng).widened(np.full(2, CLIP_VARIANCE))
     return {
         "tracking_r (map, by volume)": tracking_finding(r.within[:, 0]),
         "tracking_r (map)": tracking_finding(r.within[:, 1]),

@@ -373,6 +373,10 @@ SCENARIOS = [
     _shuffled_for_a_map(24),
     _shuffled_for_a_map(12),
     Scenario(
+        "a map and a rating that step with 12 clips",
+        lambda rng, planted: shared_stimuli.stepping_clips(rng, 1.5 * planted),
+    ),
+    Scenario(
         "sitcom12 cut into six named films, one for each run",
         lambda rng, planted: shared_stimuli.named_films(rng, 0.15 * planted),
         (PAPERS,),

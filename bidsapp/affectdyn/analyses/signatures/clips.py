@@ -17,6 +17,9 @@ from affectdyn.stats.tracking import TrackedRun, aligned
 
 MIN_CLIP_SECONDS = 10.0
 IN_ONE_ORDER = "clips in order of name"
+CLIP_VARIANCE = 1.5
+"""Scores and ratings both step where a clip ends, and a surrogate does not. Steps that are shifted
+at random overlap less, which leaves their correlation two thirds of its variance."""
 _OVERLAP_SECONDS = 1.0
 
 

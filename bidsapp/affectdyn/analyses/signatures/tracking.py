@@ -8,7 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from affectdyn.analyses.signatures.clips import in_one_order, named_clips, ratings_disagree
+from affectdyn.analyses.signatures.clips import (
+    CLIP_VARIANCE,
+    in_one_order,
+    named_clips,
+    ratings_disagree,
+)
 from affectdyn.analyses.signatures.derivatives import People, RunData, all_runs
 from affectdyn.analyses.signatures.facts import Facts
 from affectdyn.analyses.signatures.options import SignatureOptions
@@ -52,7 +57,6 @@ def track(cohort: Cohort, people: People, signatures: SignatureSet) -> Tracked:
 
 def _track(people: People, signatures: SignatureSet, findings: Findings) -> pd.DataFrame:
     options, names = findings.cohort.settings.options(SignatureOptions), signatures.names
-    rated = {s: [run for run in runs if run.rating is not None] for s, runs in people.items()}
     lacking = [run.record.source for run in all_runs(people) if run.rating is None]
     if lacking:
         findings.notes.append(
@@ -62,48 +66,18 @@ def _track(people: People, signatures: SignatureSet, findings: Findings) -> pd.D
         raise Untestable("there is no signature to track it with. Train one, or give --model")
     windows = list(dict.fromkeys((options.window, *options.other_windows)))
 
-    def score(runs: Sequence[RunData]) -> list[tuple[RunData, NDArray, list[NDArray]]]:
-        scorer = ParticipantScorer(runs, signatures)
-        return [
-            (run, scorer.volumes(at), [scorer.windows(at, seconds) for seconds in windows])
-            for at, run in enumerate(runs)
-        ]
-
-    with_rating = [runs for runs in rated.values() if runs]
-    scored = [
-        one
-        for own in findings.workers.map(score, with_rating, "signatures, windows")
-        for one in own
-    ]
-    plain, convolved = [], []
-    fewest = min(run.record.removed_dummy_scans or 0 for run, _, _ in scored)
-    for run, by_volume, by_window in scored:
-        assert run.rating is not None
-        who = run.record.subject, stimulus_of(run)
-        # Runs are averaged row by row, so one that lost more dummy scans begins with empty rows.
-        late = (run.record.removed_dummy_scans or 0) - fewest
-        scores = _delayed(np.hstack([*by_window, by_volume]), late)
-        rating, smooth = _delayed(run.rating[["rating", "rating_hrf"]].to_numpy(float), late).T
-        plain.append(TrackedRun(scores, rating, *who))
-        convolved.append(TrackedRun(_delayed(by_volume, late), smooth, *who))
-
+    runs, plain, convolved = _scored_runs(people, signatures, windows, findings)
     kinds = [("window", seconds) for seconds in windows] + [
         ("volume", np.nan),
         ("volume_hrf", np.nan),
     ]
-    runs = [run for run, _, _ in scored]
     times = [_times(run, len(one.rating)) for run, one in zip(runs, plain, strict=True)]
     _write_runs(runs, plain, times, names, findings)
     z = [tracking.run_fisher_z(one)[: len(names)] for one in plain]
 
     shown = [_rows_of_clips(run, own) for run, own in zip(runs, times, strict=True)]
     named = np.mean([len(clips) > 0 for clips in shown]) >= MIN_LABELLED_SHARE
-    orders = {
-        (one.stimulus, *clips["stimulus"])
-        for one, clips in zip(plain, shown, strict=True)
-        if len(clips)
-    }
-    if named and len(orders) > len({order[0] for order in orders}):
+    if named and _orders_differ(plain, shown):
         findings.facts = Facts(clips_reordered=True).as_json()
         unnamed = [run.record.source for run, own in zip(runs, shown, strict=True) if own.empty]
         if unnamed:
@@ -122,7 +96,9 @@ def _track(people: People, signatures: SignatureSet, findings: Findings) -> pd.D
         for own in (plain, convolved)
     ]
     found = tracking.Tracking(*map(np.hstack, zip(*parts, strict=True)))
-    found = found.widened(np.tile([signatures.inflation(name) for name in names], len(kinds)))
+    least = CLIP_VARIANCE if np.median([len(clips) for clips in shown]) > 1 else 1.0
+    inflations = [max(signatures.inflation(name), least) for name in names]
+    found = found.widened(np.tile(inflations, len(kinds)))
     about = [
         {"signature": name, "scores": kind, "window": s} for kind, s in kinds for name in names
     ]
@@ -140,6 +116,44 @@ def _track(people: People, signatures: SignatureSet, findings: Findings) -> pd.D
     findings.add_all(as_results(tests))
     _write_means(plain, times, names, findings)
     return pd.DataFrame(z, [run.record.source for run in runs], names)
+
+
+def _scored_runs(
+    people: People, signatures: SignatureSet, windows: Sequence[float], findings: Findings
+) -> tuple[list[RunData], list[TrackedRun], list[TrackedRun]]:
+    """The rated runs, and each one's scores beside its rating and beside its convolved rating.
+
+    The first scores are in each window and by volume, and the second by volume alone.
+    """
+
+    def score(runs: Sequence[RunData]) -> list[tuple[RunData, NDArray, list[NDArray]]]:
+        scorer = ParticipantScorer(runs, signatures)
+        return [
+            (run, scorer.volumes(at), [scorer.windows(at, seconds) for seconds in windows])
+            for at, run in enumerate(runs)
+        ]
+
+    rated = ([run for run in runs if run.rating is not None] for runs in people.values())
+    by_person = findings.workers.map(score, list(filter(None, rated)), "signatures, windows")
+    scored, plain, convolved = [one for own in by_person for one in own], [], []
+    fewest = min(run.record.removed_dummy_scans or 0 for run, _, _ in scored)
+    for run, by_volume, by_window in scored:
+        assert run.rating is not None
+        who = run.record.subject, stimulus_of(run)
+        # Runs are averaged row by row, so one that lost more dummy scans begins with empty rows.
+        late = (run.record.removed_dummy_scans or 0) - fewest
+        scores = _delayed(np.hstack([*by_window, by_volume]), late)
+        rating, smooth = _delayed(run.rating[["rating", "rating_hrf"]].to_numpy(float), late).T
+        plain.append(TrackedRun(scores, rating, *who))
+        convolved.append(TrackedRun(_delayed(by_volume, late), smooth, *who))
+    return [run for run, _, _ in scored], plain, convolved
+
+
+def _orders_differ(runs: Sequence[TrackedRun], shown: Sequence[pd.DataFrame]) -> bool:
+    """Whether runs of one session and number name different clips, or in different orders."""
+    pairs = zip(runs, shown, strict=True)
+    orders = {(run.stimulus, *clips["stimulus"]) for run, clips in pairs if len(clips)}
+    return len(orders) > len({order[0] for order in orders})
 
 
 def _rows_of_clips(run: RunData, times: NDArray) -> pd.DataFrame:
