@@ -105,6 +105,16 @@ def test_dropout_in_one_group_is_not_taken_for_a_difference_between_groups():
     assert abs(compared(scans, Y, compare=["dx", "session"]).at[("y", "dx"), "estimate"]) < 0.1
 
 
+def test_nor_is_it_where_time_is_compared_as_a_number():
+    scans = scans_of(30, ("1", "2", "3"))
+    scans["weeks"] = 6.0 * scans["session"].astype(int)
+    scans["y"] = 0.1 * scans["z"] + scans["weeks"]
+    scans = scans[(scans["session"] == "1") | (scans["dx"] == "control") | (scans.index < 30)]
+    table = compared(scans, Y, compare=["dx", "weeks"]).loc["y"]
+    assert abs(table.at["dx", "estimate"]) < 0.1
+    assert table.at["weeks[within]", "estimate"] == pytest.approx(1, abs=0.01)
+
+
 def test_runs_are_compared_within_their_session():
     scans = pd.concat([scans_of().assign(run="1"), scans_of(seed=1).assign(run="02")])
     row = compared(scans, Y, compare=["run"]).loc["y", "run"]

@@ -4,12 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from affectdyn.errors import InputError
 from affectdyn.inference.columns import NamedColumns
 from affectdyn.inference.compared import compare_measures
 from affectdyn.inference.confounding import confounded_terms
 from affectdyn.inference.design import Design
 from affectdyn.inputs.phenotype import Phenotype
 from affectdyn.measures.table import Measure
+from affectdyn.settings import GroupSettings
 from affectdyn.steps.inference import named_columns
 from calibration.scans import compared, study_of
 
@@ -87,3 +89,16 @@ def test_named_columns_reach_the_scans_with_a_session_and_those_without(tmp_path
     phenotype = Phenotype(tmp_path, ["00"], cohort.settings.group)
     named = named_columns(phenotype, cohort.records, cohort.settings)
     assert named["age"].to_dict() == {("00", ""): 30, ("00", "02"): 30}
+
+
+@pytest.mark.parametrize(("visits", "refused"), [("12", False), ("01", True), ("13", True)])
+def test_a_crossover_whose_visits_miss_its_scans_is_not_taken_for_groups(tmp_path, visits, refused):
+    rows = "".join(f"sub-00\t{one}\t{drug}\n" for one, drug in zip(visits, "ab", strict=True))
+    (tmp_path / "phenotype").mkdir()
+    (tmp_path / "phenotype/visits.tsv").write_text(f"participant_id\tsession_id\tdrug\n{rows}")
+    phenotype = Phenotype(tmp_path, ["00"], GroupSettings())
+    if refused:
+        with pytest.raises(InputError, match="matches none of sub-00's scans"):
+            phenotype.by_session("drug", {"00": ["1", "2"]})
+    else:
+        assert phenotype.by_session("drug", {"00": ["1", "2"]}).tolist() == ["a", "b"]

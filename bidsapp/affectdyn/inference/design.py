@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
 from affectdyn.errors import Problems
@@ -14,9 +15,15 @@ from affectdyn.inference.columns import (
     is_grouping,
 )
 from affectdyn.inference.terms import Role, Term, terms_of
+from affectdyn.inputs.phenotype_tables import plain_label
 from affectdyn.inputs.tables import folded
 from affectdyn.measures.table import KEYS, Level
 from affectdyn.stages.cohort import Cohort
+from affectdyn.stats.signflip import MIN_UNITS
+
+MAX_SESSIONS = 12
+TIME_SHARE = 0.8
+"""A number stands for time if the sessions explain this much of its change, as of weeks or age."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +99,9 @@ class Design:
             if roles[name] != "conditions":
                 people[name] = _by_participant(runs[name])
         problems.refuse_if_any()
+        if not request.asks_for("session", request.names):
+            numbers = [name for name, role in roles.items() if role == "change"]
+            covariates = covariates.join(_shares_of_sessions(runs[numbers]))
 
         entries = (entry for entry in request.entries if set(entry) <= set(roles))
         terms = tuple(term for entry in entries for term in terms_of(entry, roles))
@@ -160,6 +170,27 @@ def as_numbers(columns: pd.DataFrame) -> pd.DataFrame:
     for _, values in columns.items():
         parts.append(values if values.dtype == float else as_indicators(values))
     return pd.concat(parts, axis=1)
+
+
+def _shares_of_sessions(numbers: pd.DataFrame) -> pd.DataFrame:
+    """Each participant's share of runs in each later session, if a changing number stands for time.
+
+    A measure that drifts would otherwise seem to differ in a group that drops out. There are no
+    columns where everyone has the same sessions.
+    """
+    sessions = numbers.index.to_frame()["session"].map(lambda label: plain_label(label, "ses"))
+    indicators = as_indicators(sessions)
+    shares = indicators.groupby("subject").mean()
+    if sessions.groupby("subject").agg(frozenset).nunique() > 1 and shares.shape[1] < MAX_SESSIONS:
+        for _, values in numbers.items():
+            if (values.groupby("subject").nunique() > 1).sum() < MIN_UNITS:
+                continue
+            both = pd.concat([values, indicators], axis=1).dropna()
+            changes = (both - both.groupby("subject").transform("mean")).to_numpy()
+            fitted = changes[:, 1:] @ np.linalg.lstsq(changes[:, 1:], changes[:, 0])[0]
+            if fitted @ fitted > TIME_SHARE * np.sum(changes[:, 0] ** 2):
+                return shares
+    return shares[[]]
 
 
 def _by_participant(values: pd.Series) -> pd.Series:

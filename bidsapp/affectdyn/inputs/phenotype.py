@@ -203,7 +203,7 @@ def _match_sessions(rows: pd.DataFrame, sessions: Sessions) -> pd.DataFrame:
     for row, (subject, visit) in enumerate(zip(rows["subject"], rows["session"], strict=True)):
         visits[subject][visit].append(row)
 
-    chosen = {}
+    chosen, strays = {}, []
     for subject, labels in sessions.items():
         own = visits[subject]
         scanned = {label: plain_label(label, "ses") for label in sorted(labels) or [""]}
@@ -217,8 +217,34 @@ def _match_sessions(rows: pd.DataFrame, sessions: Sessions) -> pd.DataFrame:
                 found = [row for visit_rows in own.values() for row in visit_rows]
                 _require_one_value(rows, found)
             chosen[subject, label] = found[0] if found else -1
+        used = [chosen[subject, label] for label in scanned]
+        if has_session_values and -1 in used:
+            unscanned = own.keys() - {"", *scanned.values()}
+            strays += [own[visit][0] for visit in sorted(unscanned)]
     index = pd.MultiIndex.from_tuples(list(chosen), names=["subject", "session"])
-    return rows.drop(columns=["subject", "session"]).reindex(chosen.values()).set_axis(index)
+    cells = rows.drop(columns=["subject", "session"]).reindex(chosen.values()).set_axis(index)
+    _require_no_mislabelled_visit(rows.loc[strays], cells["value"])
+    return cells
+
+
+def _require_no_mislabelled_visit(strays: pd.DataFrame, values: pd.Series) -> None:
+    """Refuse where a column would seem never to change only because its visits match no scan.
+
+    `strays` are such rows of people who also have a scan without a row.
+    """
+    matched = values.groupby("subject")
+    if strays.empty or (matched.nunique() > 1).any():
+        return
+    strays = strays.dropna(subset="value")
+    other = strays[strays["value"].to_numpy() != matched.first()[strays["subject"]].to_numpy()]
+    if len(other):
+        row = other.iloc[0]
+        scanned = listing(f"ses-{label}" for label in values[row["subject"]].index)
+        raise cell_fault(
+            row,
+            f"is of a visit that matches none of sub-{row['subject']}'s scans ({scanned}), and one "
+            "of those has no row. Label the visits as the scans are, or give each scan a row",
+        )
 
 
 def _require_one_value(rows: pd.DataFrame, found: list[int]) -> None:
