@@ -188,3 +188,13 @@ def test_real_viewers_agree_and_real_resters_do_not(data_dir, study, dataset, ta
 
     row = found.rows["synchrony", "mean"]
     assert (row.p < 0.001 and row.estimate > 0.05) if shared else row.p > 0.05
+
+
+def test_a_code_in_a_rating_and_durations_in_milliseconds_give_a_reason_and_no_number(study):
+    rng = np.random.default_rng(0)
+    study.ratings("task-film", fear=np.where(np.arange(240) == 9, -999, rng.uniform(0, 100, 240)))
+    study.events("task-film", onset=np.arange(10, 200, 8), duration=100)
+    found = study.respond([run(scan, {"a": slow(rng, 240)}) for scan in SCANS], continuous="fear")
+    assert not found.rows
+    assert "sample 10 of column 'fear' is -999" in found.notes
+    assert "Give durations in seconds" in found.notes

@@ -72,6 +72,13 @@ def level_keys(cells: pd.Series) -> pd.Series:
     return pd.Series([keys.get(level, np.nan) for level in levels], cells.index, object, cells.name)
 
 
+def durations_seem_milliseconds(onsets: pd.Series, durations: pd.Series) -> bool:
+    """Whether durations are whole numbers, mostly of 50 or more, that outlast five more events."""
+    gaps, typical = np.diff(np.unique(onsets.dropna())), durations.median()
+    whole = (durations.dropna() % 1 == 0).all()
+    return bool(whole and len(gaps) > 1 and typical >= 50 and typical > 5 * np.median(gaps))
+
+
 def stimulus_keys(cells: pd.Series) -> pd.Series:
     """Each cell's `level_key`, without any folder or file extension.
 

@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from affectdyn.errors import InputError, listing, suggestion
+from affectdyn.inputs.codes import plain_codes
 
 MISSING = ("", "n/a", "N/A", "na", "NA", "nan", "NaN", "NAN", "#N/A", "null", "NULL")
 LOWEST_FREQUENCY, HIGHEST_FREQUENCY = 1e-3, 1e6
@@ -61,6 +62,19 @@ class Recording:
             )
         numbers = values.to_numpy(dtype=float)
         return np.where(np.isfinite(numbers), numbers, np.nan)
+
+    def rating(self, key: str | int) -> NDArray:
+        """As `column`, for a rating, in which a plain code for a missing value is refused."""
+        values = self.column(key)
+        series = pd.Series(values)
+        codes = plain_codes(series) if series.nunique() > 1 else []
+        if codes:
+            name = self.columns[key] if isinstance(key, int) else key
+            raise InputError(
+                f"{self.path}: sample {np.argmax(values == codes[0]) + 1} of column {name!r} is "
+                f"{codes[0]:g}, which looks like a code for a missing rating. Write n/a there."
+            )
+        return values
 
     def per_volume(
         self, values: NDArray, volume_times: NDArray, repetition_time: float, *, least: float = 0.5

@@ -53,7 +53,7 @@ def read_rating(scan: Scan, options: SignatureOptions) -> tuple[pd.DataFrame | N
             "Rename it in all sidecars but one."
         )
     recording, tr = read_recording(files[0].path, files[0].metadata), scan.repetition_time
-    rating = recording.per_volume(recording.column(options.continuous), scan.times, tr)
+    rating = recording.per_volume(recording.rating(options.continuous), scan.times, tr)
 
     start, stop = run_span(scan.times, tr)
     duration, notes = stop - start, []

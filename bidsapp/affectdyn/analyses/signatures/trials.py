@@ -15,6 +15,7 @@ from affectdyn.inputs.events import (
     STIMULUS_COLUMNS,
     TRIAL_TYPE,
     crossed_conditions,
+    durations_seem_milliseconds,
     is_among,
     level_keys,
     select_trials,
@@ -84,6 +85,9 @@ def read_trials(
     durations = events.numbers("duration")
     if (durations < 0).any():
         raise events.fault(events.text("duration")[durations < 0], "is negative. Correct it")
+    if durations_seem_milliseconds(events.numbers("onset"), durations):
+        longest = events.text("duration")[durations >= durations.median()]
+        raise events.fault(longest, "outlasts the next five events. Give durations in seconds")
     rated = bool(options.rating and events.find(options.rating))
     matched = options.match and events.find(options.match)
     cause = options.mediate and events.find(options.mediate)

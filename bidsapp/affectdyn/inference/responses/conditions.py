@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from affectdyn.errors import listing
 from affectdyn.inference.responses.blocks import join_blocks
 from affectdyn.inference.responses.sample import AlignedRun, Sample
+from affectdyn.inputs.events import durations_seem_milliseconds
 from affectdyn.inputs.tables import as_number
 from affectdyn.stats.effects import MIN_UNITS
 from affectdyn.stats.event_designs import Timing, event_windows, level_design
@@ -122,7 +123,9 @@ def _usable_events(sample: Sample, notes: list[str]) -> dict[AlignedRun, pd.Data
             without.append(run.record.source)
         elif np.median(table["onset"].to_numpy()) > 10 * run.times[-1]:
             too_late.append(run.record.source)
-        elif len(table) >= MIN_EVENTS and table["duration"].median() > run.times[-1]:
+        elif durations_seem_milliseconds(table["onset"], table["duration"]) or (
+            len(table) >= MIN_EVENTS and table["duration"].median() > run.times[-1]
+        ):
             too_long.append(run.record.source)
         else:
             usable[run] = table
@@ -133,8 +136,8 @@ def _usable_events(sample: Sample, notes: list[str]) -> dict[AlignedRun, pd.Data
         )
     if too_long:
         notes.append(
-            f"Most events last longer than the run in {listing(too_long, most=3)}, so none of them "
-            "was used for responses. Give durations in seconds."
+            f"Most events outlast the run or the next five events in {listing(too_long, most=3)}, "
+            "so none of them was used for responses. Give durations in seconds."
         )
     if usable and without:
         notes.append(f"Responses to events leave out runs with none: {listing(without, most=3)}.")

@@ -20,6 +20,7 @@ def sample_ratings(sample: Sample, found: Responses) -> dict[str, Courses]:
     """By name, each run's rating in standard deviations. Adds the table `raters`."""
     ratings: dict[str, Courses] = defaultdict(dict)
     unusable, partial, agreement = defaultdict(list), defaultdict(list), {}
+    too_long = defaultdict(list)
     for run in sample.runs:
         for name, raters in run.stimulus.ratings.items():
             each = np.column_stack(
@@ -35,6 +36,8 @@ def sample_ratings(sample: Sample, found: Responses) -> dict[str, Courses]:
             ratings[name][run] = defined_mean(scores, axis=1)
             if np.isnan(ratings[name][run]).mean() > 0.2:
                 partial[name].append(run.record.source)
+            if np.ptp(raters[0].edges) > 1.5 * run.times[-1]:
+                too_long[name].append(run.record.source)
             # Runs that inherit one file hold the very same raters.
             panel = name, id(raters[0].values)
             if len(raters) > 1 and panel not in agreement:
@@ -48,6 +51,11 @@ def sample_ratings(sample: Sample, found: Responses) -> dict[str, Courses]:
         found.notes.append(
             f"{name} is missing for over a fifth of {listing(sources, most=3)}. Only the rest was "
             "used. Check SamplingFrequency and StartTime in its sidecar."
+        )
+    for name, sources in too_long.items():
+        found.notes.append(
+            f"{name} is much longer than the run in {listing(sources, most=3)}. Check "
+            "SamplingFrequency and StartTime in its sidecar."
         )
     if agreement:
         table = pd.DataFrame(agreement.values()).groupby("rating", sort=False).mean()

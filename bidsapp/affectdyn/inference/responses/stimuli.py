@@ -180,7 +180,7 @@ def _raters(file: Companion, patterns: Sequence[str]) -> dict[str, list[Rater]]:
     recording = read_recording(file.path, file.metadata)
     edges = np.append(recording.times, recording.end_time)
     return {
-        name: [Rater(recording.column(at), edges) for at, one in enumerate(columns) if one in found]
+        name: [Rater(recording.rating(at), edges) for at, one in enumerate(columns) if one in found]
         for name, found in wanted.items()
         if found
     }
