@@ -54,6 +54,7 @@ def compare_measures(
         "sessions_pooled_for": design.sessions_pooled_for,
         "terms": {t.name: [[part.column, part.role] for part in t.parts] for t in design.terms},
         "site": design.site,
+        "shared_errors": any(one.shared for one in compared),
     }
     return findings
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from affectdyn.measures.shared_errors import joined_errors
 from affectdyn.measures.table import KEYS, Measures
 
 
@@ -31,7 +32,10 @@ def join_measures(cohorts: Sequence[Sequence[Measures | None]]) -> list[Measures
                 for level in KEYS
             }
             runs = {level: _stacked([part.runs[level] for part in parts]) for level in KEYS}
-            joined.append(Measures(tuple(shared.values()), values, runs, parts[0].about))
+            errors = joined_errors(one for part in parts for one in part.shared)
+            joined.append(
+                Measures(tuple(shared.values()), values, runs, parts[0].about, shared=errors)
+            )
     return joined
 
 

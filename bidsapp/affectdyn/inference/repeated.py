@@ -21,6 +21,7 @@ from affectdyn.inference.rows import (
     untested_note,
 )
 from affectdyn.inference.terms import Term
+from affectdyn.inference.widening import with_shared_errors
 from affectdyn.measures.table import KEYS, Measure, Measures
 from affectdyn.stages.cohort import Cohort
 from affectdyn.stats.effect_sizes import standardised
@@ -52,7 +53,9 @@ def compare_by_flips(
             values = measures.values[rows.level][names].reindex(rows.parts.index)
             values, about = _testable(values, rows)
             for contrast in rows.contrasts():
-                tests = flip_tests(values.to_numpy(), contrast.model, flips)
+                tests = flip_tests(
+                    with_shared_errors(values, contrast.model, measures), contrast.model, flips
+                )
                 family.append((_rows(tests, values, about, contrast, term), tests))
                 own += family[-1][0]
         order = [measure.name for measure in members]

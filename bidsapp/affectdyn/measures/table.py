@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from affectdyn.inputs.names import RESAMPLING
+from affectdyn.measures.shared_errors import RunKey, SharedError
 from affectdyn.outputs.cohort_results import Level
 from affectdyn.outputs.records import Record
 
@@ -80,6 +81,7 @@ class Measures:
         `repetition_time`
     about : columns that tell these measures' comparisons from others in one table
     pooled : their values under other fits, where the fit depends on the seed
+    shared : the errors that different participants' values have in common
     """
 
     definitions: tuple[Measure, ...]
@@ -87,6 +89,7 @@ class Measures:
     runs: dict[Level, pd.DataFrame]
     about: dict[str, Any] = field(default_factory=dict)
     pooled: Pooled | None = None
+    shared: tuple[SharedError, ...] = ()
 
     def families(self) -> dict[str, list[Measure]]:
         """The measures that are compared, by family."""
@@ -97,7 +100,7 @@ class Measures:
         return dict(families)
 
 
-def run_key(record: Record) -> tuple[str, str, str, str]:
+def run_key(record: Record) -> RunKey:
     """A run's subject, session, task and run. The last holds any entity such as `dir-` too."""
     others = record.name.without("sub", "ses", "task", "echo", "part", *RESAMPLING)
     run = str(others).removeprefix("run-") if len(others.pairs) == 1 else str(others)

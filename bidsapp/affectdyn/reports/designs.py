@@ -261,7 +261,13 @@ class _Comparisons:
                     for _, role in self.facts.get("terms", {}).get(column, ())
                 }
                 terms = own["column"].unique()
-                self.section.methods(kind, terms=terms, how=adjustment(own), roles=roles)
+                self.section.methods(
+                    kind,
+                    terms=terms,
+                    how=adjustment(own),
+                    roles=roles,
+                    shared=self.facts.get("shared_errors"),
+                )
 
 
 def _add_retest(section: Writer, cohort: CohortResults) -> None:

@@ -101,6 +101,13 @@ def contrast_values(runs: Sequence[RegressionRun], contrasts: NDArray) -> NDArra
     return np.where(fit.estimable(contrasts)[:, None], contrasts @ fit.slopes, np.nan)
 
 
+def own_estimator(run: RegressionRun, contrasts: NDArray) -> WeightedRun:
+    """How one run alone estimates (contrasts, regressors). Weights are 0 where it cannot."""
+    fit = _Fit([run])
+    known = np.where(fit.estimable(contrasts)[:, None], contrasts, 0)
+    return _weighted(run, fit, fit.inverse @ known.T)
+
+
 def slope_values(runs: Sequence[RegressionRun]) -> NDArray:
     """(regressors, series): each regressor's slope on its own. NaN where it never varies."""
     squares = np.sum([run.gram.diagonal() for run in runs], axis=0)
@@ -263,19 +270,22 @@ def _mean_effects(fits: list[_Fit], values: NDArray, solvers: list[NDArray]) -> 
     return Effects(_with_moments(usual, fits, shares), usual, n)
 
 
+def _weighted(run: RegressionRun, fit: _Fit, solver: NDArray) -> WeightedRun:
+    fitted = np.column_stack([run.design @ fit.root, run.kept / np.sqrt(run.kept.sum())])
+    return WeightedRun(
+        (run.design @ solver).astype(np.float32),  # The precision in which they are used.
+        run.series - run.design @ fit.slopes,
+        fitted.astype(np.float32),
+        run.kept,
+        run.unit,
+        run.first_volume,
+    )
+
+
 def _with_moments(usual: TTest, fits: list[_Fit], solvers: list[NDArray]) -> TTest:
     """The test over participants, widened by the variance that they share."""
     weighted = [
-        WeightedRun(
-            (run.design @ solver).astype(np.float32),  # The precision in which they are used.
-            run.series - run.design @ fit.slopes,
-            np.column_stack([run.design @ fit.root, run.kept / np.sqrt(run.kept.sum())]).astype(
-                np.float32
-            ),
-            run.kept,
-            run.unit,
-            run.first_volume,
-        )
+        _weighted(run, fit, solver)
         for fit, solver in zip(fits, solvers, strict=True)
         for run in fit.runs
         if run.kept.any()

@@ -55,6 +55,8 @@ def add_responses(
     every = [one for task in files.values() for one in task.values()]
     notes = check_names(every, known_tasks, options)
 
+    scans = {(run.subject, scan_of(run)) for plan in with_series for run in plan.cohort.records}
+    compared = bool(settings.group.compare) and len(scans) > len({who for who, _ in scans})
     stimuli = {
         task: Stage(f"stimuli, task-{task}", read_stimuli, (own, options))
         for task, own in files.items()
@@ -89,6 +91,7 @@ def add_responses(
             shown,
             options,
             analyses.load(cohort.analysis).group_writes_to_runs,
+            compared,
             uses=[FAMILY, PERMUTATIONS],
             memory_gb=_curves_gb(cohort, files, options),
         )

@@ -137,3 +137,5 @@ def _add_measures(
         return slope_values([runs[run] for run in own])
 
     found.add_measures(definitions, runs, values)
+    names = (one.name for one in definitions)
+    found.add_shared_moments(names, runs, lambda _: np.eye(1), sample.repetition_time)

@@ -182,3 +182,9 @@ def _add_measures(
         return contrast_values(list(regressions.values()), contrasts).ravel()[known]
 
     found.add_measures(definitions, runs, values)
+    found.add_shared_moments(
+        (measure_name("response", *one) for one in table[["series", "term"]].to_numpy()),
+        runs,
+        lambda run: terms.contrasts({run: runs[run]}),
+        sample.repetition_time,
+    )

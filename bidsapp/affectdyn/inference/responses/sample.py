@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from affectdyn.inference.responses.stimuli import Stimulus
 from affectdyn.measures.series import RunSeries
-from affectdyn.measures.table import Measure
+from affectdyn.measures.shared_errors import SharedError, SharedMoments
+from affectdyn.measures.table import Measure, run_key
 from affectdyn.outputs.records import Record
-from affectdyn.stats.effects import Effects, RegressionRun
+from affectdyn.stats.effects import Effects, RegressionRun, own_estimator
 from affectdyn.stats.pvalues import holm
 
 BODY = ("heart_rate", "skin_conductance")
@@ -149,12 +150,16 @@ class Responses:
     ----------
     tables : the parts of each table, by its name
     definitions, measurers : each person's measures, and the functions that give their values
+    shared : the errors that those have in common
+    compared : whether a participant's runs may be compared. Only then are shared moments kept.
     """
 
     tables: dict[str, list[pd.DataFrame]] = field(default_factory=lambda: defaultdict(list))
     notes: list[str] = field(default_factory=list)
     definitions: list[Measure] = field(default_factory=list)
     measurers: list[Measurer] = field(default_factory=list)
+    shared: list[SharedError] = field(default_factory=list)
+    compared: bool = False
 
     def add_measures(
         self,
@@ -172,6 +177,23 @@ class Responses:
 
         self.definitions += definitions
         self.measurers.append(measure)
+
+    def add_shared_moments(
+        self,
+        names: Iterable[str],
+        runs: Mapping[AlignedRun, RegressionRun],
+        contrasts: Callable[[AlignedRun], NDArray],
+        repetition_time: float,
+    ) -> None:
+        """Say how measures come from the runs' regressions, so that comparisons count moments."""
+        if not self.compared:
+            return
+        estimators = {
+            run_key(run.record): own_estimator(regression, contrasts(run))
+            for run, regression in runs.items()
+            if regression.kept.any()
+        }
+        self.shared.append(SharedMoments(tuple(names), estimators, repetition_time))
 
 
 def effect_table(effects: Effects, series: Sequence[str], **about: ArrayLike) -> pd.DataFrame:

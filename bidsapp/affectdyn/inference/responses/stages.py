@@ -23,6 +23,7 @@ from affectdyn.inference.responses.transitions import add_transitions
 from affectdyn.inference.responses.within import add_within_states
 from affectdyn.inputs.timing import run_span
 from affectdyn.measures.series import RunSeries, SeriesFiles
+from affectdyn.measures.shared_errors import joined_errors
 from affectdyn.measures.table import Measures, measure_runs
 from affectdyn.outputs.descriptions import Descriptions
 from affectdyn.outputs.records import Record
@@ -78,6 +79,7 @@ def find_responses(
     stimuli: Sequence[Mapping[str, Stimulus]],
     options: ResponseSettings,
     depends_on_fit: bool,
+    compared: bool = True,
 ) -> CohortResponses:
     """Hold a cohort's series against events, ratings, the body, other viewers and other states.
 
@@ -87,6 +89,7 @@ def find_responses(
     others : those of each cohort of the other analyses
     stimuli : for each of the cohort's tasks, what was shown in each scan
     depends_on_fit : whether the series mean something only under this cohort's model
+    compared : whether a participant's runs may be compared with one another
     """
     findings = Findings(cohort, {f"{FOLDER}/{name}": TABLES[name] for name in TABLES})
     shown = {scan: stimulus for task in stimuli for scan, stimulus in task.items()}
@@ -100,7 +103,7 @@ def find_responses(
 
     answered = []
     for sample in samples:
-        found = respond(sample, options, cohort)
+        found = respond(sample, options, cohort, compared)
         findings.notes += found.notes
         _add_tables(findings, sample, found, _qualifier(sample, samples))
         answered.append(found)
@@ -114,9 +117,9 @@ def find_responses(
     return CohortResponses(findings, _measures(samples, answered))
 
 
-def respond(sample: Sample, options: ResponseSettings, cohort: Cohort) -> Responses:
+def respond(sample: Sample, options: ResponseSettings, cohort: Cohort, compared: bool) -> Responses:
     """Everything that one task's series can be held against."""
-    found = Responses()
+    found = Responses(compared=compared)
     found.notes += _first_few([note for run in sample.runs for note in run.stimulus.notes])
     delay = options.body_delay if sample.is_body else options.delay
     conditions = find_conditions(sample, delay, found.notes)
@@ -254,4 +257,5 @@ def _measures(samples: Sequence[Sample], answered: Sequence[Responses]) -> Measu
         for run in sample.runs
         if found.definitions
     ]
-    return measure_runs(records, list(definitions.values()), measure)
+    shared = joined_errors(one for found in answered for one in found.shared)
+    return replace(measure_runs(records, list(definitions.values()), measure), shared=shared)

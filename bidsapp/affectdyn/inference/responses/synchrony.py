@@ -10,6 +10,7 @@ from scipy.linalg import block_diag
 
 from affectdyn.inference.responses.sample import AlignedRun, Responses, Sample
 from affectdyn.inputs.names import comparable
+from affectdyn.measures.shared_errors import SharedPairs, Viewer
 from affectdyn.measures.table import Measure, run_key
 from affectdyn.stats import synchrony
 
@@ -59,7 +60,7 @@ def add_synchrony(
     named : whether the settings name the task. If not, only runs that inherit a file from the
         dataset's root are known to have shown the same thing.
     """
-    runs, counted = [], []
+    runs, counted, audiences = [], [], []
     for stimulus, viewers in by_stimulus(sample).items():
         if not (named or viewers[0].stimulus.shared):
             continue
@@ -69,6 +70,7 @@ def add_synchrony(
         if not pairs.together.any():
             continue
         runs += viewers
+        audiences += [f"{sample.task}_{stimulus}"] * len(viewers)
         counted.append(pairs)
         if len(set(units)) >= synchrony.MIN_UNITS:
             shifts = min(permutations, MOST_SHIFTS)
@@ -107,6 +109,13 @@ def add_synchrony(
 
     label = "likeness to the other viewers"
     found.add_measures([Measure("synchrony", label, family="synchrony")], of_run, likeness)
+    each = pd.Series([likeness([run]).item() for run in runs])
+    departures = (each - each.groupby(np.array(audiences)).transform("mean")).fillna(0)
+    viewers_by_run = {
+        run_key(run.record): Viewer(audience, run.unit, departure)
+        for run, audience, departure in zip(runs, audiences, departures, strict=True)
+    }
+    found.shared.append(SharedPairs(("synchrony",), viewers_by_run))
 
 
 def _moments(
