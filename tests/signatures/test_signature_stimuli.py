@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 from scipy.ndimage import gaussian_filter1d
 
-from affectdyn.analyses.signatures.clips import ratings_disagree
+from affectdyn.analyses.signatures.clips import in_one_order, ratings_disagree
 from affectdyn.analyses.signatures.continuous import segments
 from affectdyn.analyses.signatures.one_order import patterns_come_again, rated_in_one_order
 from affectdyn.analyses.signatures.same_stimuli import NEW, Shown
 from affectdyn.analyses.signatures.stimuli import GAP_SECONDS, StimulusBlocks
-from affectdyn.inputs.events import stimulus_keys
+from affectdyn.inputs.events import durations_seem_milliseconds, stimulus_keys
 from affectdyn.inputs.tables import level_key
 from affectdyn.models.single_trials import event_regressors
 from affectdyn.stats.tracking import TrackedRun
@@ -368,3 +368,23 @@ def test_clips_that_repeat_in_one_order_are_noticed(n_clips):
     for rng in map(np.random.default_rng, range(5)):
         orders = np.tile(rng.permutation(36) % n_clips, (12, 1))
         assert patterns_come_again(*unnamed_trials(orders, rng)) == (n_clips < 36)
+
+
+def test_a_cross_between_shuffled_clips_makes_no_viewing_of_its_own():
+    runs, shown = [], []
+    for who, order in enumerate(["a+b+c+", "c+a+b+", "abcabc"]):
+        rating = np.repeat([ord(name) for name in order], 10).astype(float)
+        runs.append(TrackedRun(rating[:, None], rating, str(who), "clips"))
+        shown.append(
+            pd.DataFrame({"stimulus": list(order), "first": 10 * np.arange(6), "rows": 10})
+        )
+    ordered = in_one_order(runs, shown)
+    assert [run.participant for run in ordered] == ["0", "1", "2", "2"]
+    for run in ordered:
+        np.testing.assert_allclose(np.diff(run.scores[10::10, 0]), 1)
+
+
+def test_long_clips_between_brief_events_are_not_taken_for_milliseconds():
+    durations = pd.Series([10.0, 120] * 8)
+    assert not durations_seem_milliseconds(durations.cumsum() - durations, durations)
+    assert durations_seem_milliseconds(durations.cumsum() - durations, 1000 * durations)

@@ -74,9 +74,12 @@ def level_keys(cells: pd.Series) -> pd.Series:
 
 def durations_seem_milliseconds(onsets: pd.Series, durations: pd.Series) -> bool:
     """Whether durations are whole numbers, mostly of 50 or more, that outlast five more events."""
-    gaps, typical = np.diff(np.unique(onsets.dropna())), durations.median()
+    starts = np.unique(onsets.dropna())
+    outlasted = starts.searchsorted(onsets + durations.fillna(0)) - starts.searchsorted(
+        onsets, "right"
+    )
     whole = (durations.dropna() % 1 == 0).all()
-    return bool(whole and len(gaps) > 1 and typical >= 50 and typical > 5 * np.median(gaps))
+    return bool(whole and ((durations >= 50) & (outlasted >= 5)).mean() > 0.5)
 
 
 def stimulus_keys(cells: pd.Series) -> pd.Series:

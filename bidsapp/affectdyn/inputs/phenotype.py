@@ -230,14 +230,14 @@ def _match_sessions(rows: pd.DataFrame, sessions: Sessions) -> pd.DataFrame:
 def _require_no_mislabelled_visit(strays: pd.DataFrame, values: pd.Series) -> None:
     """Refuse where a column would seem never to change only because its visits match no scan.
 
-    `strays` are such rows of people who also have a scan without a row.
+    `strays` are such rows of people who also have a scan without a row. It takes half the people.
     """
     matched = values.groupby("subject")
     if strays.empty or (matched.nunique() > 1).any():
         return
     strays = strays.dropna(subset="value")
     other = strays[strays["value"].to_numpy() != matched.first()[strays["subject"]].to_numpy()]
-    if len(other):
+    if 2 * other["subject"].nunique() >= matched.ngroups:
         row = other.iloc[0]
         scanned = listing(f"ses-{label}" for label in values[row["subject"]].index)
         raise cell_fault(

@@ -54,7 +54,10 @@ def named_clips(events: pd.DataFrame, times: NDArray) -> pd.DataFrame:
 
 
 def in_one_order(runs: Sequence[TrackedRun], shown: Sequence[pd.DataFrame]) -> list[TrackedRun]:
-    """Each participant's clips end to end, in order of name. A second viewing is a second run.
+    """Each participant's clips end to end, in order of name.
+
+    A second viewing is a second run if it is half as long as the first. Briefer repeats, as of a
+    fixation cross, are left out.
 
     Parameters
     ----------
@@ -74,6 +77,8 @@ def in_one_order(runs: Sequence[TrackedRun], shown: Sequence[pd.DataFrame]) -> l
             part = values[first : first + min(rows, lengths[stimulus])]
             joined[viewing][places[stimulus] :][: len(part)] = part
 
+    volumes = {viewing: np.sum(~np.isnan(own[:, 0])) for viewing, own in joined.items()}
+    joined = {key: own for key, own in joined.items() if 2 * volumes[key] >= volumes[key[0], 1]}
     # Surrogates are made of whole ratings, so the others' stands in where someone has none.
     usual = defined_mean(np.array([own[:, 0] for own in joined.values()]), axis=0)
     ordered = []

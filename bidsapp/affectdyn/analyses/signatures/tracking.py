@@ -150,10 +150,11 @@ def _scored_runs(
 
 
 def _orders_differ(runs: Sequence[TrackedRun], shown: Sequence[pd.DataFrame]) -> bool:
-    """Whether runs of one session and number name different clips, or in different orders."""
+    """Whether runs of one session and number name different clips. One may end early."""
     pairs = zip(runs, shown, strict=True)
     orders = {(run.stimulus, *clips["stimulus"]) for run, clips in pairs if len(clips)}
-    return len(orders) > len({order[0] for order in orders})
+    longest = {order[0]: order for order in sorted(orders, key=len)}
+    return any(order != longest[order[0]][: len(order)] for order in orders)
 
 
 def _rows_of_clips(run: RunData, times: NDArray) -> pd.DataFrame:
