@@ -113,6 +113,11 @@ def test_nor_is_it_where_time_is_compared_as_a_number():
     table = compared(scans, Y, compare=["dx", "weeks"]).loc["y"]
     assert abs(table.at["dx", "estimate"]) < 0.1
     assert table.at["weeks[within]", "estimate"] == pytest.approx(1, abs=0.01)
+    once = scans[(scans["session"] == "1") | (scans["dx"] == "control")]
+    once = once.assign(y=once["y"] + 2 * (once["dx"] == "patient"))
+    found = compared(once, Y, compare=["dx", "weeks"]).at[("y", "dx"), "estimate"]
+    at_first = once[once["session"] == "1"].groupby("dx")["y"].mean()
+    assert found == pytest.approx(at_first["patient"] - at_first["control"])
 
 
 def test_runs_are_compared_within_their_session():

@@ -263,3 +263,18 @@ def test_made_up_events_in_a_real_cartoon_pass_the_usual_test_and_not_ours(data_
 
     assert passed["usual"] == pytest.approx(0.88, abs=0.04)  # As docs/responses.md says.
     assert passed.drop("usual").between(0.01, highest_rate(500)).all()
+
+
+def test_a_sessions_difference_between_the_conditions_of_two_runs_has_weights_in_both(study):
+    rng, runs = np.random.default_rng(0), []
+    for who in range(4):
+        for number, condition in enumerate("ab", 1):
+            scan = f"sub-{who}_ses-1_task-t_run-{number}"
+            study.events(scan, onset=np.arange(10, 200, 30), duration=8, trial_type=condition)
+            runs.append(run(scan, {"x": slow(rng, 240)}))
+    measures = study.respond(runs).measures
+    (shared,), name = measures.shared, "response_x_a_vs_b"
+    parts = shared.rows["0", "1", "t"]
+    weights = np.concatenate([part.weights[:, shared.names.index(name)] for part in parts])
+    series = np.concatenate([one.values["x"] for one in runs[:2]])
+    assert weights @ series == pytest.approx(measures.values["session"][name].iloc[0], abs=1e-5)

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from affectdyn.inference.columns import MOTION, changes_within
-from affectdyn.inference.design import Design, as_numbers
+from affectdyn.inference.design import Design, as_numbers, session_labels
 from affectdyn.inference.terms import Part, Term
 from affectdyn.measures.table import KEYS, Level
 from affectdyn.stats.permutation import Untestable
@@ -256,6 +256,8 @@ def _values(
     if scans is not None and design.adjusts_motion:
         covariates[MOTION] = scans[MOTION]
     if not term.within:
+        if design.adjusts_session:
+            covariates["session"] = session_labels(rows.index)
         # Between participants, what counts of a changing number is each participant's mean.
         for name in covariates.select_dtypes(float):
             covariates[name] = covariates[name].groupby("subject").transform("mean")

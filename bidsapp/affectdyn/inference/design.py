@@ -45,6 +45,7 @@ class Design:
     adjusted_for : the covariates that the settings name
     site : the column of `runs` whose levels are left out in turn
     adjusts_motion, adjusts_length : whether these are covariates of each session too
+    adjusts_session : whether terms between participants are adjusted for the session, unasked
     """
 
     compared: dict[str, pd.Series]
@@ -57,6 +58,7 @@ class Design:
     site: str | None = None
     adjusts_motion: bool = True
     adjusts_length: bool = True
+    adjusts_session: bool = False
 
     @classmethod
     def of(cls, cohort: Cohort) -> Self:
@@ -99,9 +101,8 @@ class Design:
             if roles[name] != "conditions":
                 people[name] = _by_participant(runs[name])
         problems.refuse_if_any()
-        if not request.asks_for("session", request.names):
-            numbers = [name for name, role in roles.items() if role == "change"]
-            covariates = covariates.join(_shares_of_sessions(runs[numbers]))
+        numbers = [name for name, role in roles.items() if role == "change"]
+        names_session = request.asks_for("session", request.names)
 
         entries = (entry for entry in request.entries if set(entry) <= set(roles))
         terms = tuple(term for entry in entries for term in terms_of(entry, roles))
@@ -117,6 +118,7 @@ class Design:
             request.site,
             MOTION in columns.automatic,
             columns.group.length_covariate,
+            not names_session and _dropout_goes_with_time(runs[numbers]),
         )
 
     @property
@@ -140,7 +142,7 @@ class Design:
         """
         levels = [name for name in self.adjusted_for if self.runs[name].dtype != float]
         changing = any(changes_within(self.runs[name]) for name in levels)
-        if not (term.within or self.conditions or changing):
+        if not (term.within or self.conditions or changing or self.adjusts_session):
             return "participant"
         return "run" if any(map(self.is_by_run, [*term.columns, *self.adjusted_for])) else "session"
 
@@ -172,25 +174,30 @@ def as_numbers(columns: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(parts, axis=1)
 
 
-def _shares_of_sessions(numbers: pd.DataFrame) -> pd.DataFrame:
-    """Each participant's share of runs in each later session, if a changing number stands for time.
+def _dropout_goes_with_time(numbers: pd.DataFrame) -> bool:
+    """Whether people have different sessions, and one of these changing numbers stands for time.
 
-    A measure that drifts would otherwise seem to differ in a group that drops out. There are no
-    columns where everyone has the same sessions.
+    A measure that drifts would then seem to differ in a group that drops out.
     """
-    sessions = numbers.index.to_frame()["session"].map(lambda label: plain_label(label, "ses"))
-    indicators = as_indicators(sessions)
-    shares = indicators.groupby("subject").mean()
-    if sessions.groupby("subject").agg(frozenset).nunique() > 1 and shares.shape[1] < MAX_SESSIONS:
-        for _, values in numbers.items():
-            if (values.groupby("subject").nunique() > 1).sum() < MIN_UNITS:
-                continue
-            both = pd.concat([values, indicators], axis=1).dropna()
-            changes = (both - both.groupby("subject").transform("mean")).to_numpy()
-            fitted = changes[:, 1:] @ np.linalg.lstsq(changes[:, 1:], changes[:, 0])[0]
-            if fitted @ fitted > TIME_SHARE * np.sum(changes[:, 0] ** 2):
-                return shares
-    return shares[[]]
+    sessions = session_labels(numbers.index)
+    if (
+        sessions.groupby("subject").agg(frozenset).nunique() < 2
+        or sessions.nunique() > MAX_SESSIONS
+    ):
+        return False
+    for _, values in numbers.items():
+        both = pd.concat([values, as_indicators(sessions)], axis=1).dropna()
+        changes = (both - both.groupby("subject").transform("mean")).to_numpy()
+        fitted = changes[:, 1:] @ np.linalg.lstsq(changes[:, 1:], changes[:, 0])[0]
+        n_changing = (values.groupby("subject").nunique() > 1).sum()
+        if n_changing >= MIN_UNITS and fitted @ fitted > TIME_SHARE * np.sum(changes[:, 0] ** 2):
+            return True
+    return False
+
+
+def session_labels(rows: pd.Index) -> pd.Series:
+    """Each row's session, with `1` and `01` as one."""
+    return rows.to_frame()["session"].map(lambda label: plain_label(label, "ses"))
 
 
 def _by_participant(values: pd.Series) -> pd.Series:

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from affectdyn.measures.shared_errors import SharedError
 from affectdyn.measures.table import Measures
 from affectdyn.stats.resampling import unit_codes
 from affectdyn.stats.term_model import TermModel, by_missing_rows, sum_by
@@ -27,22 +26,13 @@ def with_shared_errors(values: pd.DataFrame, model: TermModel, measures: Measure
         residuals -= basis @ (basis.T @ residuals)
         scores = sum_by(unit_codes(own.units), basis[:, :, None] * residuals[:, None, :])
         variances = np.sum(scores**2, axis=0) * n_units / (n_units - 1)
-        names, factors = values.columns[columns], np.ones(len(columns))
+        names, added = values.columns[columns], np.zeros(variances.shape)
         for part in measures.shared:
             has = names.isin(part.names) & variances.all(axis=0)
-            for contrast, variance in zip(basis.T, variances, strict=True) if has.any() else ():
-                weights = _by_run(pd.Series(contrast, values.index[rows]), part, measures)
-                if len(weights):
-                    found = part.inflation(weights, list(names[has]), variance[has], n_units - 1)
-                    factors[has] += (found - 1) / basis.shape[1]
-        outcomes[np.ix_(rows, columns)] += (np.sqrt(factors) - 1) * residuals
+            for at in range(basis.shape[1]) if has.any() else ():
+                weights = pd.Series(basis[:, at], values.index[rows])
+                factors = part.inflation(weights, list(names[has]), variances[at, has], n_units - 1)
+                # Runs of two repetition times may show one film, so their errors are taken to add.
+                added[at, has] += np.sqrt(np.maximum(factors - 1, 0))
+        outcomes[np.ix_(rows, columns)] += (np.sqrt(1 + np.mean(added**2, axis=0)) - 1) * residuals
     return outcomes
-
-
-def _by_run(weights: pd.Series, part: SharedError, measures: Measures) -> pd.Series:
-    """The rows' weights, each shared out among the row's runs by their kept volumes."""
-    volumes = measures.runs["run"]["volumes"].reindex(list(part.runs)).dropna()
-    keys = list(weights.index.names)
-    rows = pd.MultiIndex.from_frame(volumes.index.to_frame()[keys])
-    shares = volumes / volumes.groupby(level=keys).transform("sum")
-    return (shares * weights.reindex(rows).to_numpy()).dropna()

@@ -15,8 +15,6 @@ from scipy import special
 
 from affectdyn.stats.shared_moments import WeightedRun, shared_variance
 
-RunKey = tuple[str, str, str, str]
-
 
 @dataclass(frozen=True, eq=False)
 class SharedMoments:
@@ -25,30 +23,36 @@ class SharedMoments:
     Attributes
     ----------
     names : those of each effect's series, effect by effect
-    runs : each run's own estimator of the effects, with what it leaves of the series
+    rows : by the key of each session and of each run, its runs' parts in its own estimates
     """
 
     names: tuple[str, ...]
-    runs: Mapping[RunKey, WeightedRun]
+    rows: Mapping[tuple[str, ...], list[WeightedRun]]
     repetition_time: float
 
     def inflation(
         self, weights: pd.Series, names: Sequence[str], variance: NDArray, df: int
     ) -> NDArray:
-        """(names,) the factor by which the variance of a contrast of runs is too small.
+        """(names,) the factor by which the variance of a contrast is too small.
 
         Parameters
         ----------
-        weights : the contrast, by run
+        weights : the contrast, by session or by run
         variance, df : (names,) its variance over participants, and the degrees of freedom of that
         """
-        n_series = next(iter(self.runs.values())).residuals.shape[1]
+        weighted = [
+            (run, weight)
+            for key, weight in zip(weights.index, weights, strict=True)
+            for run in self.rows.get(key, ())
+        ]
+        if not weighted:
+            return np.ones(len(names))
+        n_series = weighted[0][0].residuals.shape[1]
         effect, series = np.divmod([self.names.index(name) for name in names], n_series)
         effects, effect = np.unique(effect, return_inverse=True)
         runs = [
-            run._replace(weights=run.weights[:, effects] * np.float32(weights[key]))
-            for key, run in self.runs.items()
-            if key in weights.index
+            run._replace(weights=run.weights[:, effects] * np.float32(weight))
+            for run, weight in weighted
         ]
         shared, own, shared_df = (part[effect, series] for part in shared_variance(runs))
         total = variance + shared
@@ -64,6 +68,7 @@ class Viewer(NamedTuple):
     audience: str
     unit: str
     departure: float
+    volumes: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,15 +76,20 @@ class SharedPairs:
     """A measure that is a mean over a run's pairs with the others of its audience."""
 
     names: tuple[str, ...]
-    runs: Mapping[RunKey, Viewer]
+    rows: Mapping[tuple[str, ...], Viewer]
     repetition_time = None
 
     def inflation(
         self, weights: pd.Series, names: Sequence[str], variance: NDArray, df: int
     ) -> NDArray:
         """As `SharedMoments.inflation`. It is about 4 between audiences, and 1 within one."""
-        viewers = pd.DataFrame(self.runs.values())
-        own = weights.reindex(list(self.runs)).fillna(0).to_numpy()
+        viewers = pd.DataFrame(self.rows.values())
+        # A row's weight is shared out among its runs by their volumes.
+        rows = pd.MultiIndex.from_tuples([key[: weights.index.nlevels] for key in self.rows])
+        shares = viewers["volumes"] / viewers["volumes"].groupby(rows.factorize()[0]).transform(
+            "sum"
+        )
+        own = (shares * weights.reindex(rows).to_numpy()).fillna(0).to_numpy()
         audiences = viewers.assign(weight=own).groupby("audience")
         others = (audiences["unit"].transform("nunique") - 2).clip(lower=1)
         runs_of_a_unit = audiences["unit"].transform("size") / audiences["unit"].transform(
@@ -101,6 +111,6 @@ def joined_errors(parts: Iterable[SharedError]) -> tuple[SharedError, ...]:
     joined: dict[tuple, SharedError] = {}
     for part in parts:
         key = part.names, part.repetition_time
-        runs = {**joined[key].runs, **part.runs} if key in joined else part.runs
-        joined[key] = replace(part, runs=runs)  # type: ignore[arg-type]
+        rows = {**joined[key].rows, **part.rows} if key in joined else part.rows
+        joined[key] = replace(part, rows=rows)  # type: ignore[arg-type]
     return tuple(joined.values())

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from affectdyn.inputs.names import RESAMPLING
-from affectdyn.measures.shared_errors import RunKey, SharedError
+from affectdyn.measures.shared_errors import SharedError
 from affectdyn.outputs.cohort_results import Level
 from affectdyn.outputs.records import Record
 
@@ -100,7 +100,7 @@ class Measures:
         return dict(families)
 
 
-def run_key(record: Record) -> RunKey:
+def run_key(record: Record) -> tuple[str, str, str, str]:
     """A run's subject, session, task and run. The last holds any entity such as `dir-` too."""
     others = record.name.without("sub", "ses", "task", "echo", "part", *RESAMPLING)
     run = str(others).removeprefix("run-") if len(others.pairs) == 1 else str(others)

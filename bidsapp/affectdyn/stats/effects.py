@@ -101,11 +101,11 @@ def contrast_values(runs: Sequence[RegressionRun], contrasts: NDArray) -> NDArra
     return np.where(fit.estimable(contrasts)[:, None], contrasts @ fit.slopes, np.nan)
 
 
-def own_estimator(run: RegressionRun, contrasts: NDArray) -> WeightedRun:
-    """How one run alone estimates (contrasts, regressors). Weights are 0 where it cannot."""
-    fit = _Fit([run])
-    known = np.where(fit.estimable(contrasts)[:, None], contrasts, 0)
-    return _weighted(run, fit, fit.inverse @ known.T)
+def contrast_weights(runs: Sequence[RegressionRun], contrasts: NDArray) -> list[WeightedRun]:
+    """Each run's part in `contrast_values`. Weights are 0 for a contrast that they cannot tell."""
+    fit = _Fit(runs)
+    solver = fit.inverse @ np.where(fit.estimable(contrasts)[:, None], contrasts, 0).T
+    return [_weighted(run, fit, solver) for run in runs]
 
 
 def slope_values(runs: Sequence[RegressionRun]) -> NDArray:

@@ -185,6 +185,6 @@ def _add_measures(
     found.add_shared_moments(
         (measure_name("response", *one) for one in table[["series", "term"]].to_numpy()),
         runs,
-        lambda run: terms.contrasts({run: runs[run]}),
+        terms.contrasts,
         sample.repetition_time,
     )

@@ -15,8 +15,9 @@ from affectdyn.measures.series import RunSeries
 from affectdyn.measures.shared_errors import SharedError, SharedMoments
 from affectdyn.measures.table import Measure, run_key
 from affectdyn.outputs.records import Record
-from affectdyn.stats.effects import Effects, RegressionRun, own_estimator
+from affectdyn.stats.effects import Effects, RegressionRun, contrast_weights
 from affectdyn.stats.pvalues import holm
+from affectdyn.stats.shared_moments import WeightedRun
 
 BODY = ("heart_rate", "skin_conductance")
 UNITS = {"heart_rate": "bpm", "switching_rate": "1/s", "framewise_displacement": "mm"}
@@ -182,18 +183,25 @@ class Responses:
         self,
         names: Iterable[str],
         runs: Mapping[AlignedRun, RegressionRun],
-        contrasts: Callable[[AlignedRun], NDArray],
+        contrasts: Callable[[Mapping[AlignedRun, RegressionRun]], NDArray],
         repetition_time: float,
     ) -> None:
         """Say how measures come from the runs' regressions, so that comparisons count moments."""
         if not self.compared:
             return
-        estimators = {
-            run_key(run.record): own_estimator(regression, contrasts(run))
-            for run, regression in runs.items()
-            if regression.kept.any()
-        }
-        self.shared.append(SharedMoments(tuple(names), estimators, repetition_time))
+        sessions: dict[tuple[str, ...], dict[AlignedRun, RegressionRun]] = defaultdict(dict)
+        for run, regression in runs.items():
+            if regression.kept.any():
+                sessions[run_key(run.record)[:-1]][run] = regression
+
+        def parts(own: Mapping[AlignedRun, RegressionRun]) -> list[WeightedRun]:
+            return contrast_weights(list(own.values()), contrasts(own))
+
+        rows = {key: parts(own) for key, own in sessions.items()}
+        for key, own in sessions.items():
+            for run in own:
+                rows[run_key(run.record)] = rows[key] if len(own) == 1 else parts({run: own[run]})
+        self.shared.append(SharedMoments(tuple(names), rows, repetition_time))
 
 
 def effect_table(effects: Effects, series: Sequence[str], **about: ArrayLike) -> pd.DataFrame:

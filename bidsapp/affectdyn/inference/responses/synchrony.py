@@ -111,8 +111,8 @@ def add_synchrony(
     found.add_measures([Measure("synchrony", label, family="synchrony")], of_run, likeness)
     each = pd.Series([likeness([run]).item() for run in runs])
     departures = (each - each.groupby(np.array(audiences)).transform("mean")).fillna(0)
-    viewers_by_run = {
-        run_key(run.record): Viewer(audience, run.unit, departure)
+    viewers_by_run: dict[tuple[str, ...], Viewer] = {
+        run_key(run.record): Viewer(audience, run.unit, departure, int(run.kept.sum()))
         for run, audience, departure in zip(runs, audiences, departures, strict=True)
     }
     found.shared.append(SharedPairs(("synchrony",), viewers_by_run))
