@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import special
 
-from affectdyn.stats.shared_moments import WeightedRun, shared_variance
+from affectdyn.stats.shared_moments import WeightedRun, shared_doubt, shared_variance
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ class SharedMoments:
         shared, own, shared_df = (part[effect, series] for part in shared_variance(runs))
         total = variance + shared
         # The shared part is known less well, which lengthens the tails as Satterthwaite has it.
-        total_df = total**2 / (variance**2 / df + shared * (shared + 2 * own) / shared_df)
+        total_df = total**2 / (variance**2 / df + shared_doubt(shared, own, shared_df))
         tails = special.stdtrit(np.clip(total_df, 1, df), 0.975) / special.stdtrit(df, 0.975)
         return total / variance * tails**2
 

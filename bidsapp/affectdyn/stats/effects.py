@@ -17,7 +17,7 @@ from scipy import special
 
 from affectdyn.stats.prediction import defined_mean
 from affectdyn.stats.resampling import half_width, unit_codes
-from affectdyn.stats.shared_moments import WeightedRun, shared_variance
+from affectdyn.stats.shared_moments import WeightedRun, shared_doubt, shared_variance
 
 MIN_UNITS = 3
 """With fewer participants, or families, an effect has no interval and no p."""
@@ -294,6 +294,6 @@ def _with_moments(usual: TTest, fits: list[_Fit], solvers: list[NDArray]) -> TTe
         return usual
     shared, own, df = shared_variance(weighted)
     variance = usual.error**2 + shared
-    doubt = usual.error**4 / usual.df + shared * (shared + 2 * own) / df
+    doubt = usual.error**4 / usual.df + shared_doubt(shared, own, df)
     satterthwaite = variance**2 / np.where(doubt > 0, doubt, np.nan)
     return TTest(usual.estimate, np.sqrt(variance), np.where(doubt > 0, satterthwaite, usual.df))

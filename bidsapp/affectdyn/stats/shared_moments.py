@@ -14,7 +14,7 @@ its weights and its residuals agree, so nobody has to say which runs share a tim
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,6 +62,11 @@ class SharedVariance(NamedTuple):
     shared: NDArray
     own: NDArray
     df: NDArray
+
+
+def shared_doubt(shared: Any, own: Any, df: Any) -> Any:
+    """What the parts of a `SharedVariance` add to the divisor of Satterthwaite's formula."""
+    return shared * (shared + 2 * own) / df
 
 
 def shared_variance(runs: Sequence[WeightedRun]) -> SharedVariance:

@@ -17,7 +17,7 @@ from scipy import special
 
 from affectdyn.stats.prediction import one_sided_interval
 from affectdyn.stats.resampling import unit_codes
-from affectdyn.stats.shared_moments import WeightedRun, shared_variance
+from affectdyn.stats.shared_moments import WeightedRun, shared_doubt, shared_variance
 
 MIN_UNITS = 3
 MIN_TRIALS = 4
@@ -127,7 +127,7 @@ class TrialDesign:
             if weights.any() and residuals.any():
                 shared, own, df = in_common(weights / n, residuals)
                 variance += shared
-                doubt += shared * (shared + 2 * own) / df
+                doubt += shared_doubt(shared, own, df)
 
         df, error = max(variance**2 / doubt, 1), np.sqrt(inflation * variance)
         t = estimate / error

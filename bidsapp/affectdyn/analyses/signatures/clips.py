@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from affectdyn.analyses.signatures.one_order import MIN_AGREEMENT
+from affectdyn.analyses.signatures.one_order import MIN_AGREEMENT, without_trend
 from affectdyn.stats.prediction import defined_mean
 from affectdyn.stats.tracking import TrackedRun, aligned
 
@@ -95,9 +95,7 @@ def ratings_disagree(runs: Sequence[TrackedRun]) -> bool:
     total = pairs = 0.0
     for stimulus in {run.stimulus for run in runs}:
         ratings = aligned([run.rating for run in runs if run.stimulus == stimulus]).T
-        ratings = np.nan_to_num(ratings - defined_mean(ratings, axis=0))
-        trend = np.vander(np.linspace(-1, 1, len(ratings)), 3)  # Any order shares habituation.
-        ratings -= trend @ np.linalg.lstsq(trend, ratings)[0]
+        ratings = without_trend(np.nan_to_num(ratings - defined_mean(ratings, axis=0)))
         ratings /= np.maximum(np.linalg.norm(ratings, axis=0), 1e-12)
         total += np.sum(ratings.sum(axis=1) ** 2) - np.sum(ratings**2)
         pairs += ratings.shape[1] * (ratings.shape[1] - 1)

@@ -80,7 +80,7 @@ class RunData:
 
     @cached_property
     def details(self) -> RunDetails:
-        return RunDetails.model_validate(self.record.details)
+        return RunDetails.of(self.record)
 
     @property
     def repetition_time(self) -> float:

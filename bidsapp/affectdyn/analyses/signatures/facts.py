@@ -4,10 +4,10 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
-from affectdyn.outputs.records import Record
+from affectdyn.outputs.records import Details, Record
 
 
-class RunDetails(BaseModel):
+class RunDetails(Details):
     """The `details` of a run's record. A run without parcel series has no `atlas`."""
 
     maps: list[str] = []
@@ -100,7 +100,7 @@ class Facts(BaseModel):
     @classmethod
     def of_run(cls, record: Record, **others: Any) -> Self:
         """The facts of the participant level, for runs that are like this one."""
-        run = RunDetails.model_validate(record.details)
+        run = RunDetails.of(record)
         return cls(
             input=record.input, maps=run.maps, atlas=run.atlas, citations=run.citations, **others
         )

@@ -47,6 +47,12 @@ def rated_in_one_order(trials: pd.DataFrame) -> bool:
     return bool(in_subgroups < MAX_SUBGROUP_SHARE * (n - 1) * pairs.mean())
 
 
+def without_trend(courses: NDArray) -> NDArray:
+    """(times, courses) less a quadratic trend, which ratings of different things often share."""
+    trend = np.vander(np.linspace(-1, 1, len(courses)), 3)
+    return courses - trend @ np.linalg.lstsq(trend, courses)[0]
+
+
 def _without_habituation(run: pd.DataFrame) -> pd.Series:
     """A run's ratings less a quadratic trend and the first trial's, which any order shares."""
     places = run["place"].to_numpy(float)

@@ -16,6 +16,7 @@ import pandas as pd
 
 from affectdyn.analyses.signatures.clips import named_clips
 from affectdyn.analyses.signatures.derivatives import People, RunData, all_runs, load_runs
+from affectdyn.analyses.signatures.one_order import without_trend
 from affectdyn.analyses.signatures.saved import SavedSignature
 from affectdyn.analyses.signatures.stimuli import MIN_LABELLED_SHARE
 from affectdyn.stages.cohort import Cohort
@@ -105,8 +106,7 @@ def _alike(first: Sequence[float], second: Sequence[float]) -> bool:
     n = min(len(first), len(second))
     if n < max(_MIN_STEPS, (1 - _LENGTHS_WITHIN) * max(len(first), len(second))):
         return False
-    trend, both = np.vander(np.linspace(-1, 1, n), 3), np.column_stack([first[:n], second[:n]])
-    residuals = both - trend @ np.linalg.lstsq(trend, both)[0]
+    residuals = without_trend(np.column_stack([first[:n], second[:n]]))
     return bool(abs(pearson(*residuals.T)) >= SAME_FILM_R)
 
 

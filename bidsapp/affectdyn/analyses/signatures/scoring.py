@@ -104,7 +104,6 @@ def choose(
     has_parcels = all(run.details.atlas for run in all_runs(runs.people))
     on_parcels, trained, own, familiar = dict(runs.models), {}, set(), set()
     by_block: dict[str, dict[str, list[Signature]]] = {}
-    shown = Shown.to(runs.people, cohort.task)
     for training in done:
         if not has_parcels or training.preprocessing != preprocessing_of(cohort):
             findings.notes.append(
@@ -112,6 +111,8 @@ def choose(
                 "analysed with another atlas or denoising."
             )
             continue
+        trained_on = Shown(training.task, training.stimuli, training.courses)
+        met_before = Shown.to(runs.people, cohort.task).may_be_known_from(trained_on)
         for features in training.of_everyone:
             name = f"{features}@{training.cohort}" if len(done) > 1 else features
             trained[name] = features
@@ -128,7 +129,7 @@ def choose(
                     by_block[name][str(subject)] = [
                         one[features][fold] for one in held_out.by_block
                     ]
-            elif shown.may_be_known_from(Shown(training.task, training.stimuli, training.courses)):
+            elif met_before:
                 familiar.add(name)
     if familiar and any(run.rating is not None for run in all_runs(runs.people)):
         findings.notes.append(

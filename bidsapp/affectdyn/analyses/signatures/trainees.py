@@ -68,7 +68,7 @@ class Trainees:
         self._runs_of_family: dict[str, set[str]] = defaultdict(set)
         for cohort in cohorts:
             for record in cohort.records:
-                digest = RunDetails.model_validate(record.details).digest
+                digest = RunDetails.of(record).digest
                 if digest:
                     name = self._digest("run", str(record.name.acquisition))
                     self._runs[record.subject][name] = digest
