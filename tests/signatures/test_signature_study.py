@@ -273,3 +273,12 @@ def test_ratings_that_cannot_be_trained_on_get_a_reason(tmp_path, change, messag
     notes = " ".join(json.loads((tmp_path / "out" / CLIPS / "notes.json").read_text())["notes"])
     assert all(message in notes for message in messages)
     assert not (tmp_path / "out" / CLIPS / "model").exists()
+
+
+def test_names_of_stimuli_are_written_only_where_a_test_needs_them(done, tmp_path):
+    study, _ = simulated(tmp_path / "bids", 1)
+    study.settings["signatures"] = {}
+    run(study, tmp_path / "out", "participant")
+    pattern = "sub-01/func/*clips*_desc-signatures_trials.tsv"
+    assert read_tsv(one(tmp_path / "out", pattern))["stimulus"].isna().all()
+    assert read_tsv(one(done.out, pattern))["stimulus"].notna().any()

@@ -98,6 +98,8 @@ class RunLevel:
                 raise
             self.notes.append(f"There are no scores by condition. {error}")
             return None, None
+        if not (self.options.rating or self.options.continuous or self.models):
+            table["stimulus"] = None  # No test needs the names, and a file's may identify someone.
         self.notes += trials.passed_over(events, self.options)
         used = table["condition"].notna() | table["rating"].notna()
         outside = int((used & (table["volumes"] == 0)).sum())
